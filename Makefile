@@ -1,0 +1,114 @@
+# go.work would hide a broken go.mod, and one set of flags lets every build share one cache.
+export GOWORK := off
+export CGO_ENABLED := 0
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+
+TOOLS ?= $(CURDIR)/.tools
+BUILDER_CONFIG ?= cmd/otelcol-bulkhead/builder-config.yaml
+export PATH := $(TOOLS):$(PATH)
+
+RELEASED := $(patsubst %/go.mod,%,$(filter-out internal/e2e/% internal/tools/%,$(wildcard */*/go.mod)))
+MODULES ?= $(RELEASED) internal/e2e
+SOURCES := $(shell find $(RELEASED) -type f -not -name '*_test.go' -not -name '*.md' -not -path '*/testdata/*')
+PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+
+# $(call each,MODULES,COMMAND) runs the command in each module, and stops at the first failure.
+each = @set -e; for m in $(1); do echo "== $$m"; (cd $$m && $(2)); done
+# $(call e2e,FLAGS) runs one package at a time, as each measures or loads the whole host.
+e2e = cd internal/e2e && go test -p 1 -count 1 $(1) ./$(ONLY)...
+
+.DEFAULT_GOAL := build
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+.PHONY: build run test test-unit test-e2e bench drill drill-oom-kill demo-oom soak \
+	generate check-generated lint vet tidy check-tidy check-versions cross clean
+
+build: bin/otelcol-bulkhead bin/bulkhead
+
+run: bin/otelcol-bulkhead
+	@echo "Process metrics:  http://localhost:8889/metrics"
+	@echo "Own telemetry:    http://localhost:8888/metrics"
+	@echo "Memory report:    http://localhost:1778/"
+	@echo "State:            $(CURDIR)/.state"
+	@echo "Ctrl-C stops the collector."
+	@BULKHEAD_HOST="$$(uname -n)" bin/otelcol-bulkhead --config examples/host.yaml
+
+test: test-unit test-e2e
+
+# RACE=1 adds the race detector, which needs a C compiler.
+test-unit:
+	$(call each,$(filter-out internal/e2e,$(MODULES)),$(if $(filter 1,$(RACE)),CGO_ENABLED=1 go test -race,go test) ./...)
+
+test-e2e: build
+	$(call e2e,)
+
+bench: build
+	$(call e2e,-v -timeout 2h -run '^$$' -bench '^BenchmarkPeer$(NAME)' -benchtime 1x)
+
+drill: build
+	$(call e2e,-v -timeout 3h -tags drill -run '^TestDrill$(NAME)')
+
+drill-oom-kill: build
+	$(call e2e,-v -timeout 30m -tags drill -run '^TestKernelOOMKill')
+
+demo-oom: build
+	@cd internal/e2e && go run ./demo
+
+soak: build
+	$(call e2e,-v -timeout 1h -tags drill -run '^TestSoak')
+
+bin/bulkhead: $(SOURCES)
+	@echo "Building $@"
+	@cd cmd/bulkhead && go build -o $(CURDIR)/$@ . && touch $(CURDIR)/$@
+
+# $(call ocb,BUILDER,CONFIG) builds $@. The config's name and output_path must match it.
+define ocb
+	@echo "Building $@ with OCB. The first build takes minutes; later ones take seconds."
+	@mkdir -p _build bin
+	@$(1) --config $(2) 2>_build/$(@F).log || { cat _build/$(@F).log; exit 1; }
+	@cp _build/$(@F)/$(@F) $@.new && mv $@.new $@
+endef
+
+bin/otelcol-bulkhead: $(BUILDER_CONFIG) $(SOURCES) | $(TOOLS)/builder
+	$(call ocb,$(TOOLS)/builder,$<)
+
+# Collectors for tests alone. One at another Collector release names its OCB in a "# builder: vX" line.
+builder_of = $(or $(shell sed -n 's|^\# builder: |go run go.opentelemetry.io/collector/cmd/builder@|p' $(1)),$(TOOLS)/builder)
+bin/otelcol-%: internal/e2e/collectors/%.yaml $(SOURCES) $(wildcard internal/e2e/collectors/*/*.go) | $(TOOLS)/builder
+	$(call ocb,$(call builder_of,$<),$<)
+
+TOOL_builder := go.opentelemetry.io/collector/cmd/builder
+TOOL_mdatagen := go.opentelemetry.io/collector/cmd/mdatagen
+TOOL_multimod := go.opentelemetry.io/build-tools/multimod
+TOOL_golangci-lint := github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+TOOL_benchstat := golang.org/x/perf/cmd/benchstat
+$(CURDIR)/.tools/%: internal/tools/go.mod
+	@echo "Building the tool $*"
+	@cd internal/tools && GOOS= GOARCH= go build -o $@ $(TOOL_$*) && touch $@
+
+generate: $(TOOLS)/mdatagen
+	$(call each,$(patsubst %/metadata.yaml,%,$(wildcard $(MODULES:=/metadata.yaml))),$(TOOLS)/mdatagen metadata.yaml)
+
+check-generated: generate
+	@test -z "$$(git status --porcelain)" || { git status --short; echo "Run 'make generate' and commit the result."; exit 1; }
+
+lint: $(TOOLS)/golangci-lint
+	$(call each,$(MODULES),$(TOOLS)/golangci-lint run --config $(CURDIR)/.golangci.yml ./...)
+
+vet:
+	$(call each,$(MODULES),go vet -tags drill ./...)
+
+tidy:
+	$(call each,$(MODULES) internal/tools,go mod tidy)
+
+check-tidy:
+	$(call each,$(MODULES) internal/tools,go mod tidy -diff)
+
+check-versions: $(TOOLS)/multimod
+	$(TOOLS)/multimod verify
+
+cross:
+	$(call each,$(MODULES),for p in $(PLATFORMS); do GOOS=$${p%/*} GOARCH=$${p#*/} go build ./... || exit; done)
+
+clean:
+	rm -rf bin _build dist
