@@ -21,7 +21,7 @@ e2e = cd internal/e2e && go test -p 1 -count 1 $(1) ./$(ONLY)...
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: build run test test-unit test-e2e bench drill drill-oom-kill demo-oom soak \
-	generate check-generated lint vet tidy check-tidy check-versions cross clean
+	generate check-generated lint vet tidy check-tidy check-versions cross release dist clean
 
 build: bin/otelcol-bulkhead bin/bulkhead
 
@@ -109,6 +109,12 @@ check-versions: $(TOOLS)/multimod
 
 cross:
 	$(call each,$(MODULES),for p in $(PLATFORMS); do GOOS=$${p%/*} GOARCH=$${p#*/} go build ./... || exit; done)
+
+release: check-versions
+	@scripts/release.sh '$(VERSION)' $(RELEASED)
+
+dist: $(TOOLS)/builder
+	@scripts/dist.sh $(PLATFORMS)
 
 clean:
 	rm -rf bin _build dist

@@ -1,0 +1,71 @@
+# A node agent that sends process metrics to Prometheus by remote write. It is sized for a 256 MiB limit:
+#
+#   GOMEMLIMIT=160MiB BULKHEAD_HOST=$(uname -n) otelcol-bulkhead --config examples/agent.yaml
+#
+# GOMEMLIMIT is just under memory_limiter's soft limit, so the runtime collects before data is refused.
+extensions:
+  selfprofiler:
+    directory: ${env:STATE_DIRECTORY:-.state}/profiles
+
+receivers:
+  cappedprocess:
+    collection_interval: 15s
+
+processors:
+  memory_limiter:
+    # A look costs little, and a scrape comes only every 15 s.
+    check_interval: 1s
+    # It counts the heap alone. The rest of the 256 MiB is for the binary and the stacks.
+    limit_mib: 200
+    # It refuses from 168 MiB. The cap keeps a scrape far smaller than this margin.
+    spike_limit_mib: 32
+  # No scraper sets host.name, and rings are kept by host.
+  resource:
+    attributes:
+      - {key: host.name, value: "${env:BULKHEAD_HOST:-localhost}", action: upsert}
+  ringclassifier:
+    state:
+      path: ${env:STATE_DIRECTORY:-.state}/rings.db
+  routingfilter:
+    metrics:
+      rules:
+        # CPU and memory always pass, so that their sums stay those of the host.
+        - name: idle-detail
+          action: drop
+          conditions:
+            - resource.attributes["ring"] >= 4 and metric.name == "process.disk.io"
+            - resource.attributes["ring"] >= 4 and metric.name == "process.memory.virtual"
+  # It comes last, so that it holds only what survived.
+  batch:
+    # A scrape arrives whole, and waiting longer only delays it.
+    timeout: 1s
+    # One batch holds a scrape, and bounds the size of a place in the queue.
+    send_batch_size: 2000
+    send_batch_max_size: 2000
+
+exporters:
+  prometheus_remote_write:
+    http:
+      endpoint: ${env:REMOTE_WRITE_URL:-http://localhost:9090/api/v1/write}
+    # Without these labels all processes collapse into one series. More would make command lines labels.
+    resource_constant_labels:
+      included: [host.name, process.pid, process.executable.name, bulkhead.rollup]
+    # It would add a series for each process, with the command line as a label.
+    target_info:
+      enabled: false
+    remote_write_queue:
+      # Half an hour of scrapes. The default of 10,000 would outgrow the memory limit in a long outage.
+      queue_size: 120
+      # Prometheus refuses samples that arrive out of order.
+      num_consumers: 1
+    retry_on_failure:
+      # As long as the queue lasts. The default gives a batch up after five minutes.
+      max_elapsed_time: 30m
+
+service:
+  extensions: [selfprofiler]
+  pipelines:
+    metrics:
+      receivers: [cappedprocess]
+      processors: [memory_limiter, resource, ringclassifier, routingfilter, batch]
+      exporters: [prometheus_remote_write]
