@@ -1,0 +1,95 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package rules
+
+import (
+	"github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl"
+	"go.opentelemetry.io/collector/pipeline"
+)
+
+// Signal is a kind of telemetry. Its value is the YAML key of its table.
+type Signal string
+
+// The signals that a table can be written for.
+const (
+	Metrics  Signal = "metrics"
+	Logs     Signal = "logs"
+	Traces   Signal = "traces"
+	Profiles Signal = "profiles"
+)
+
+// Signals lists every signal, in the order of the documentation.
+var Signals = [...]Signal{Metrics, Logs, Traces, Profiles}
+
+// Action says what becomes of the items that a rule takes.
+type Action string
+
+// The processor keeps or drops; the connector routes or drops.
+const (
+	Keep  Action = "keep"
+	Drop  Action = "drop"
+	Route Action = "route"
+)
+
+// DefaultRule is the name under which items that no rule took are counted.
+const DefaultRule = "default"
+
+// Rule is one named line of a table.
+type Rule struct {
+	// Name is unique in its table, and labels the rule's counters.
+	Name string `mapstructure:"name"`
+	// Action may be empty only in a connector's rule that has pipelines.
+	Action Action `mapstructure:"action"`
+	// DryRun counts what the rule matches, and goes on to the next rule.
+	DryRun bool `mapstructure:"dry_run"`
+	// Context is the OTTL context of the conditions. Empty infers one for each.
+	Context string `mapstructure:"context"`
+	// ErrorMode overrides the component's, unless it is empty.
+	ErrorMode ottl.ErrorMode `mapstructure:"error_mode"`
+	// Conditions are OTTL conditions, of which any one must hold.
+	Conditions []string `mapstructure:"conditions"`
+}
+
+// FilterTable is the processor's table for one signal.
+type FilterTable struct {
+	// Default is the action for items that no rule takes. Empty means keep.
+	Default Action `mapstructure:"default"`
+	// Rules are tried in order.
+	Rules []Rule `mapstructure:"rules"`
+}
+
+// RouteRule is a rule of the connector.
+type RouteRule struct {
+	Rule `mapstructure:",squash"`
+	// Pipelines each receive the items that the rule takes.
+	Pipelines []pipeline.ID `mapstructure:"pipelines"`
+}
+
+// RouteTable is the connector's table for one signal.
+type RouteTable struct {
+	// DefaultPipelines receive the items that no rule takes. None means drop.
+	DefaultPipelines []pipeline.ID `mapstructure:"default_pipelines"`
+	// Rules are tried in order.
+	Rules []RouteRule `mapstructure:"rules"`
+}
+
+// Config is a component's config: a table for each signal.
+type Config[T FilterTable | RouteTable] struct {
+	// ErrorMode says what a condition that fails does. Empty means ignore.
+	ErrorMode ottl.ErrorMode `mapstructure:"error_mode"`
+	// Metrics is the table for data points.
+	Metrics T `mapstructure:"metrics"`
+	// Logs is the table for log records.
+	Logs T `mapstructure:"logs"`
+	// Traces is the table for spans and span events.
+	Traces T `mapstructure:"traces"`
+	// Profiles is the table for profiles.
+	Profiles T `mapstructure:"profiles"`
+}
+
+// FilterConfig is the config of the routingfilter processor.
+type FilterConfig = Config[FilterTable]
+
+// RouteConfig is the config of the routingfilter connector.
+type RouteConfig = Config[RouteTable]
