@@ -135,10 +135,13 @@ func (c *Collector) Telemetry() Samples {
 	return Scrape(c.tb, c.TelemetryURL)
 }
 
-// Example returns the text of a file under examples/.
-func Example(tb TB, name string) string {
+// Goroutines asks the stock pprof extension at endpoint how many there are.
+func Goroutines(tb TB, endpoint string) (n int) {
 	tb.Helper()
-	text, err := os.ReadFile(Root(tb) + "/examples/" + name)
+	resp, err := client.Get("http://" + endpoint + "/debug/pprof/goroutine?debug=1")
 	require.NoError(tb, err)
-	return string(text)
+	defer resp.Body.Close()
+	_, err = fmt.Fscanf(resp.Body, "goroutine profile: total %d", &n)
+	require.NoError(tb, err)
+	return n
 }

@@ -1,0 +1,47 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+//go:build linux
+
+package rig
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Example returns the text of a file under examples/.
+func Example(tb TB, name string) string {
+	tb.Helper()
+	text, err := os.ReadFile(filepath.Join(Root(tb), "examples", name))
+	require.NoError(tb, err)
+	return string(text)
+}
+
+// HostExample is examples/host.yaml on free ports and with quick scrapes, under overlay.
+// Its Prometheus exporter listens on endpoint.
+func HostExample(tb TB, endpoint, overlay string) Setup {
+	tb.Helper()
+	moved := WriteFile(tb, "moved.yaml", fmt.Sprintf(`
+extensions: {selfprofiler: {http: {endpoint: %q}}}
+receivers: {cappedprocess: {collection_interval: 250ms, initial_delay: 0s}}
+exporters: {prometheus: {endpoint: %q}}
+`, Endpoint(tb), endpoint))
+	return Setup{Config: Example(tb, "host.yaml"), Overlay: overlay, Args: []string{"--config", moved}, Env: []string{"BULKHEAD_HOST=localhost"}}
+}
+
+// CodeBlocks returns the fenced blocks of one language in a Markdown file.
+func CodeBlocks(tb TB, path, language string) []string {
+	tb.Helper()
+	text, err := os.ReadFile(path)
+	require.NoError(tb, err)
+	var blocks []string
+	for _, m := range regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```").FindAllStringSubmatch(string(text), -1) {
+		blocks = append(blocks, m[1])
+	}
+	return blocks
+}
