@@ -1,0 +1,13 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package profilestore is the snapshot directory of the selfprofiler: its
+// format, one Writer for each process, any number of readers, and retention.
+//
+// A run is one OS process and has one subdirectory. A snapshot is a few pprof
+// files that share a name. Files appear by rename and are never synced, so a
+// killed process leaves whole files, while a power cut may leave short ones.
+// Readers therefore report a damaged file as a Problem and read the rest.
+//
+// docs/formats/snapshots.md describes every file.
+package profilestore

@@ -1,0 +1,114 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package profilestore
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Outcome says how a run ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Running   Outcome = "running"
+	Clean     Outcome = "clean"
+	Crashed   Outcome = "crashed"    // It left a traceback.
+	OOMKilled Outcome = "oom_killed" // The OOM counter of its own cgroup rose.
+	LikelyOOM Outcome = "likely_oom" // No clean end, and memory near the limit or heading for it.
+	Killed    Outcome = "killed"     // No clean end, and no such sign.
+)
+
+// Died reports whether the run is over and did not end cleanly.
+func (o Outcome) Died() bool { return o != Running && o != Clean }
+
+const (
+	// nearLimit is the share of the limit from which a kill is put down to memory.
+	nearLimit = 0.85
+	// A run was heading for the limit if it had used headingFrom of it, and its
+	// growth over the last headingWindow would use the rest within headingHorizon.
+	headingFrom    = 0.5
+	headingWindow  = 2 * time.Second
+	headingHorizon = 2 * time.Second
+)
+
+// observation is what only a process on the run's host can find out. It is
+// kept in observed.json, for later and for copies of the store.
+type observation struct {
+	Alive bool `json:"alive"`
+	// Doubt is why the lock could not be probed. Alive is then a guess.
+	Doubt string `json:"doubt,omitempty"`
+	// OOMKills is the counter of the run's cgroup after its death, if that survived.
+	OOMKills *int64 `json:"oom_kills,omitempty"`
+}
+
+// judge is the one place that decides an outcome.
+func judge(r *Run) (Outcome, []string) {
+	seen := r.observed
+	switch {
+	case seen.Alive && seen.Doubt == "":
+		return Running, []string{"The process holds the run's lock."}
+	case r.Traceback != "":
+		first, _, _ := strings.Cut(strings.TrimSpace(r.Traceback), "\n")
+		return Crashed, []string{fmt.Sprintf("The Go runtime left a traceback that begins %.200q.", first)}
+	case !r.Ended.IsZero():
+		return Clean, []string{"The collector shut down at " + r.Ended.UTC().Format(time.RFC3339) + "."}
+	case seen.Alive:
+		return Running, []string{fmt.Sprintf("The run has recorded no end, and its lock cannot be probed (%q), so it may be dead.", seen.Doubt)}
+	}
+
+	evidence := []string{"The process is gone, and left neither a clean end nor a traceback."}
+	pressed, memory := memorySign(r.Samples())
+	evidence = append(evidence, memory)
+	switch {
+	case seen.OOMKills != nil && *seen.OOMKills > r.Cgroup.OOMKills:
+		return OOMKilled, append(evidence, fmt.Sprintf("The kernel's count of OOM kills in its cgroup rose from %d to %d.", r.Cgroup.OOMKills, *seen.OOMKills))
+	case seen.OOMKills != nil:
+		evidence = append(evidence, "The kernel counted no OOM kill in its cgroup, so the kill came from elsewhere, such as a supervisor.")
+	case r.Cgroup.Dir != "":
+		evidence = append(evidence, "Its cgroup is gone or out of sight, and with it the kernel's count of OOM kills.")
+	default:
+		evidence = append(evidence, "It had no cgroup that counts OOM kills.")
+	}
+	if pressed {
+		return LikelyOOM, evidence
+	}
+	return Killed, evidence
+}
+
+// memorySign says whether the last samples point at the limit, and describes them.
+func memorySign(samples []Sample) (pressed bool, sentence string) {
+	if len(samples) == 0 {
+		return false, "It left no record of its memory."
+	}
+	last := samples[len(samples)-1]
+	if last.Limit <= 0 {
+		return false, fmt.Sprintf("It last used %.0f MiB, and knew no limit.", mib(last.Usage))
+	}
+	share := float64(last.Usage) / float64(last.Limit)
+	sentence = fmt.Sprintf("It last used %.0f MiB, %.0f%% of the limit of %.0f MiB", mib(last.Usage), 100*share, mib(last.Limit))
+	if share >= nearLimit {
+		return true, sentence + "."
+	}
+	// Any sample of the window may be where the climb began. The one before the
+	// window counts too, as a quiet process is sampled seldom.
+	var rate float64
+	for i := len(samples) - 2; i >= 0; i-- {
+		span := last.Time.Sub(samples[i].Time)
+		if grown := last.Usage - samples[i].Usage; span > 0 && grown >= last.Limit/10 {
+			rate = max(rate, float64(grown)/span.Seconds())
+		}
+		if span > headingWindow {
+			break
+		}
+	}
+	if share >= headingFrom && rate*headingHorizon.Seconds() >= float64(last.Limit-last.Usage) {
+		return true, fmt.Sprintf("%s, and was growing by %.0f MiB a second.", sentence, mib(int64(rate)))
+	}
+	return false, sentence + "."
+}
+
+func mib(bytes int64) float64 { return float64(bytes) / (1 << 20) }

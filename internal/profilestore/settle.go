@@ -1,0 +1,46 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package profilestore
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+)
+
+var errCopy = errors.New("a copy of a store cannot be changed")
+
+// Settle stores the OOM counter of each dead run whose cgroup is in sight, so
+// that a later kill in that cgroup is not put down to it. Call it on start.
+func (s *Store) Settle() error {
+	if s.root == nil {
+		return errCopy
+	}
+	ids, err := s.RunIDs()
+	for _, id := range ids {
+		if _, missing := fs.Lstat(s.fsys, path.Join(id, observedFile)); missing == nil {
+			continue
+		}
+		var info Info
+		if s.readJSON(path.Join(id, infoFile), &info) != nil || info.Format > Format || !info.Ended.IsZero() {
+			continue
+		}
+		if alive, doubt := s.probe(id); alive || doubt != nil {
+			continue
+		}
+		if kills := info.Cgroup.killsNow(); kills != nil {
+			err = errors.Join(err, publishIn(s.root, id, observedFile, asJSON(observation{OOMKills: kills})))
+		}
+	}
+	return err
+}
+
+// MarkReported sets Run.Reported, so that a death is logged once.
+func (s *Store) MarkReported(run *Run) error {
+	if s.root == nil {
+		return errCopy
+	}
+	return publishIn(s.root, run.ID, reportedFile, func(io.Writer) error { return nil })
+}

@@ -1,0 +1,95 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package profilestore
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	traceHeader = "unix_ms,rss,usage,limit,heap_live,heap_objects,stacks,runtime,goroutines\n"
+
+	// A trace that reaches traceMax samples is thinned to its last traceRecent,
+	// and the highest of the rest in each of traceBuckets equal spans of time.
+	traceMax     = 768
+	traceRecent  = 128
+	traceBuckets = 256
+)
+
+func (s *Sample) columns() [8]*int64 {
+	return [...]*int64{&s.RSS, &s.Usage, &s.Limit, &s.HeapLive, &s.HeapObjects, &s.Stacks, &s.Runtime, &s.Goroutines}
+}
+
+func appendSample(line []byte, s Sample) []byte {
+	line = strconv.AppendInt(line, s.Time.UnixMilli(), 10)
+	for _, column := range s.columns() {
+		line = strconv.AppendInt(append(line, ','), *column, 10)
+	}
+	return append(line, '\n')
+}
+
+func encodeTrace(samples []Sample) []byte {
+	data := []byte(traceHeader)
+	for _, s := range samples {
+		data = appendSample(data, s)
+	}
+	return data
+}
+
+// parseTrace returns every sample it can read, and an error for the first line
+// it cannot. A last line without its newline is still being written.
+func parseTrace(data []byte) (samples []Sample, err error) {
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
+		if !bytes.HasSuffix(line, []byte("\n")) || number == 1 && bytes.HasPrefix(line, []byte("unix_ms,")) {
+			continue
+		}
+		if s, ok := parseSample(strings.TrimSpace(string(line))); ok {
+			samples = append(samples, s)
+		} else if err == nil {
+			err = fmt.Errorf("line %d is not a memory sample", number)
+		}
+	}
+	return samples, err
+}
+
+// parseSample ignores columns that a later version has added.
+func parseSample(line string) (Sample, bool) {
+	var s Sample
+	var millis int64
+	columns := s.columns()
+	for _, column := range append([]*int64{&millis}, columns[:]...) {
+		var field string
+		field, line, _ = strings.Cut(line, ",")
+		value, err := strconv.ParseInt(field, 10, 64)
+		if err != nil || value < 0 {
+			return Sample{}, false
+		}
+		*column = value
+	}
+	s.Time = time.UnixMilli(millis).UTC()
+	return s, true
+}
+
+// thinTrace works in place. It keeps the first sample and the peak.
+func thinTrace(samples []Sample) []Sample {
+	old, recent := samples[1:len(samples)-traceRecent], samples[len(samples)-traceRecent:]
+	first := samples[0].Time
+	width := max(old[len(old)-1].Time.Sub(first)/traceBuckets, 0) + 1
+	kept, bucket := samples[:1], time.Duration(-1)
+	for _, s := range old {
+		// Buckets only advance, so the bound holds when the clock steps.
+		if b := min(max(s.Time.Sub(first)/width, 0), traceBuckets); b > bucket {
+			kept, bucket = append(kept, s), b
+		} else if s.Usage >= kept[len(kept)-1].Usage {
+			kept[len(kept)-1] = s
+		}
+	}
+	return append(kept, recent...)
+}

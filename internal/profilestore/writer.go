@@ -1,0 +1,295 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package profilestore
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+// A sidecar in the same group can read the store.
+const (
+	dirMode  = 0o750
+	fileMode = 0o640
+)
+
+// Writer records one run. It is safe for concurrent use, and never syncs.
+type Writer struct {
+	dir string
+
+	// snapshotMu is held while a snapshot is written, so they finish in order.
+	snapshotMu sync.Mutex
+	seq        int64
+	buffer     *bufio.Writer
+
+	// mu guards the rest, and is never held while a profile is written.
+	mu      sync.Mutex
+	info    Info
+	stale   bool // run.json is behind info.
+	lock    *os.File
+	trace   *os.File // Nil if trace.csv is behind samples.
+	samples []Sample
+	line    []byte
+}
+
+// NewWriter prepares a run in the store at dir, but touches no file: call Ensure.
+// It fills in info's Format, and its ID if that is empty.
+func NewWriter(dir string, info Info) *Writer {
+	info.Format = Format
+	if info.ID == "" {
+		info.ID = NewRunID(info.Started)
+	}
+	return &Writer{
+		dir:     filepath.Join(dir, info.ID),
+		info:    info,
+		buffer:  bufio.NewWriterSize(nil, 32<<10),
+		samples: make([]Sample, 0, traceMax),
+	}
+}
+
+// ID is the run's id.
+func (w *Writer) ID() string { return filepath.Base(w.dir) }
+
+// Ensure makes the run's directory and takes its lock, unless that is done. Call
+// it again at any time to recover from a failure, or from the deletion of the
+// directory. It reports whether the directory is new, even with an error.
+func (w *Writer) Ensure() (created bool, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.inPlace(w.lock, lockFile) {
+		if err = w.claim(); err != nil {
+			return false, err
+		}
+		created = true
+	}
+	if _, err = os.Lstat(filepath.Join(w.dir, infoFile)); err != nil || w.stale {
+		if err = w.writeInfo(); err != nil {
+			return created, err
+		}
+	}
+	if !w.inPlace(w.trace, traceFile) {
+		err = w.rewriteTrace()
+	}
+	return created, err
+}
+
+func (w *Writer) inPlace(f *os.File, name string) bool {
+	if f == nil {
+		return false
+	}
+	held, err := f.Stat()
+	if err != nil {
+		return false
+	}
+	named, err := os.Lstat(filepath.Join(w.dir, name))
+	return err == nil && os.SameFile(held, named)
+}
+
+func (w *Writer) claim() error {
+	for _, dir := range []string{filepath.Dir(w.dir), w.dir} {
+		if err := makeDir(dir); err != nil {
+			return err
+		}
+	}
+	lock, err := w.open(lockFile, os.O_RDWR|os.O_CREATE)
+	if err != nil {
+		return err
+	}
+	if err = lockExclusive(lock); err != nil {
+		_ = lock.Close()
+		return fmt.Errorf("locking %s: %w", lock.Name(), err)
+	}
+	if w.lock != nil {
+		_ = w.lock.Close()
+	}
+	w.lock = lock
+	return nil
+}
+
+// makeDir leaves the mode of an existing directory alone.
+func makeDir(dir string) error {
+	if info, err := os.Stat(dir); err == nil && info.IsDir() {
+		return nil
+	}
+	if err := os.MkdirAll(dir, dirMode); err != nil {
+		return err
+	}
+	// Undo a strict umask, but keep the setgid bit that a pod's fsGroup sets.
+	if info, err := os.Stat(dir); err == nil && info.Mode().Perm() != dirMode {
+		_ = os.Chmod(dir, dirMode|info.Mode()&fs.ModeSetgid)
+	}
+	return nil
+}
+
+// open opens a file of the run, but not through a link out of the store.
+func (w *Writer) open(name string, flag int) (*os.File, error) {
+	root, err := os.OpenRoot(filepath.Dir(w.dir))
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return openIn(root, filepath.Join(w.ID(), name), flag)
+}
+
+func openIn(root *os.Root, name string, flag int) (*os.File, error) {
+	f, err := root.OpenFile(name, flag, fileMode)
+	if err == nil {
+		_ = f.Chmod(fileMode) // Some volumes have no modes.
+	}
+	return f, err
+}
+
+func (w *Writer) publish(name string, write func(io.Writer) error) error {
+	root, err := os.OpenRoot(filepath.Dir(w.dir))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return publishIn(root, w.ID(), name, write)
+}
+
+// publishIn makes a file appear whole, or not at all.
+func publishIn(root *os.Root, id, name string, write func(io.Writer) error) error {
+	temp := filepath.Join(id, fmt.Sprintf("%s%016x", tempPrefix, rand.Uint64()))
+	f, err := openIn(root, temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(write(f), f.Close()); err == nil {
+		err = root.Rename(temp, filepath.Join(id, name))
+	}
+	if err != nil {
+		_ = root.Remove(temp)
+	}
+	return err
+}
+
+func asJSON(value any) func(io.Writer) error {
+	return func(out io.Writer) error { return json.NewEncoder(out).Encode(value) }
+}
+
+func (w *Writer) writeInfo() error {
+	w.stale = true
+	if w.lock == nil {
+		return errors.New("the run has no directory")
+	}
+	err := w.publish(infoFile, asJSON(w.info))
+	w.stale = err != nil
+	return err
+}
+
+// Update changes the run's Info, and stores it if it differs. After an error
+// Ensure stores it.
+func (w *Writer) Update(change func(*Info)) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	before := w.info
+	if change(&w.info); w.info == before {
+		return nil
+	}
+	return w.writeInfo()
+}
+
+// CrashFile opens the file for debug.SetCrashOutput. The caller closes it.
+func (w *Writer) CrashFile() (*os.File, error) {
+	return w.open(crashFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND)
+}
+
+// Trace adds a sample to the run's memory over time: one write, and nearly
+// always no allocation. After an error Ensure stores it.
+func (w *Writer) Trace(s Sample) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.samples = append(w.samples, s); len(w.samples) >= traceMax {
+		if w.samples = thinTrace(w.samples); w.trace != nil {
+			return w.rewriteTrace()
+		}
+	}
+	if w.trace == nil {
+		return nil
+	}
+	w.line = appendSample(w.line[:0], s)
+	_, err := w.trace.Write(w.line)
+	if err != nil {
+		w.closeTrace() // Nothing may follow half a line.
+	}
+	return err
+}
+
+func (w *Writer) rewriteTrace() error {
+	w.closeTrace()
+	err := w.publish(traceFile, func(out io.Writer) error {
+		_, err := out.Write(encodeTrace(w.samples))
+		return err
+	})
+	if err == nil {
+		w.trace, err = w.open(traceFile, os.O_WRONLY|os.O_APPEND)
+	}
+	return err
+}
+
+func (w *Writer) closeTrace() {
+	if w.trace != nil {
+		_ = w.trace.Close()
+		w.trace = nil
+	}
+}
+
+// Source produces one profile of a snapshot.
+type Source struct {
+	Kind  Kind
+	Write func(io.Writer) error
+}
+
+// Snapshot writes the profiles in order, each appearing as soon as it is whole,
+// and then the details. A profile that fails does not stop the others. It
+// returns how many profiles appeared.
+func (w *Writer) Snapshot(at time.Time, trigger Trigger, details Details, sources ...Source) (written int, err error) {
+	w.snapshotMu.Lock()
+	defer w.snapshotMu.Unlock()
+	w.seq++
+	name := snapshotName(at, w.seq, trigger)
+	for _, source := range sources {
+		failed := w.publish(name+"."+string(source.Kind)+profileSuffix, func(out io.Writer) error {
+			// The buffer also remembers a write error, which runtime/pprof may drop.
+			w.buffer.Reset(out)
+			if err := source.Write(w.buffer); err != nil {
+				return err
+			}
+			return w.buffer.Flush()
+		})
+		if failed == nil {
+			written++
+		} else if err == nil {
+			err = fmt.Errorf("writing the %s profile: %w", source.Kind, failed)
+		}
+	}
+	if written > 0 {
+		err = errors.Join(err, w.publish(name+"."+detailsSuffix, asJSON(details)))
+	}
+	return written, err
+}
+
+// Close releases the lock, after which the run counts as over. A process that
+// records itself never calls it: its exit does the same.
+func (w *Writer) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closeTrace()
+	if w.lock == nil {
+		return nil
+	}
+	lock := w.lock
+	w.lock = nil
+	return lock.Close()
+}
