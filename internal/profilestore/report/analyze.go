@@ -1,0 +1,328 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/suspect"
+)
+
+const (
+	maxSuspects  = 10
+	maxFunctions = 5
+
+	// The runtime samples one allocation in every 512 KiB, so less than noise means nothing.
+	noise = 1 << 20
+	// A component is blamed from minBlame on. A healthy collector's memory moves by up to notable.
+	minBlame = 8 << 20
+	notable  = 32 << 20
+)
+
+var verdicts = map[profilestore.Outcome]string{
+	profilestore.Running:   "The collector is running.",
+	profilestore.Clean:     "The collector shut down cleanly.",
+	profilestore.Crashed:   "The collector crashed.",
+	profilestore.OOMKilled: "The collector ran out of memory, and the kernel killed it.",
+	profilestore.LikelyOOM: "The collector most likely ran out of memory and was killed.",
+	profilestore.Killed:    "The collector was killed, with no sign that memory was the reason.",
+}
+
+// analysis is a Run in the making.
+type analysis struct {
+	Run
+	heap, goroutines diff
+	// end is the memory to explain, and grown is how far it is above the baseline's.
+	end   profilestore.Sample
+	grown int64
+	// causes are candidates for Run.Cause.
+	causes []cause
+	// goroutineLeak says that goroutines piled up.
+	goroutineLeak bool
+}
+
+type cause struct {
+	bytes    int64
+	sentence string
+}
+
+// Analyze explains one run. It parses four profiles, one after another, and
+// more only in place of damaged ones, which it names in Problems.
+func Analyze(store *profilestore.Store, run *profilestore.Run, at Location) Run {
+	peak := run.Peak()
+	a := analysis{Run: Run{
+		ID: run.ID, Outcome: run.Outcome, Verdict: verdicts[run.Outcome],
+		Service: Plain(run.Service.Name), Host: Plain(run.Host),
+		Started: run.Started.UTC(), LastSeen: run.LastSeen().UTC(),
+		PeakBytes: peak.Usage, LimitBytes: cmp.Or(run.Limit.Bytes, peak.Limit), LimitSource: Plain(string(run.Limit.Source)),
+		Suspects: []Suspect{}, Memory: []Part{}, Evidence: []string{}, Unknowns: []string{}, Advice: []Advice{}, Problems: []Problem{},
+		Traceback: plainLines(run.Traceback),
+		stored:    run,
+	}}
+	for _, sentence := range run.Evidence {
+		a.observe("%s", sentence)
+	}
+	for _, p := range run.Problems {
+		a.Problems = append(a.Problems, NewProblem(p.Path, p.Err))
+	}
+	if run.Outcome == profilestore.LikelyOOM || run.Outcome == profilestore.Killed {
+		a.cannotKnow("A killed process is not told who killed it: a failed liveness probe, an eviction or a power cut leaves the same traces.")
+	}
+
+	a.read(store)
+	a.explainHeap()
+	a.explainGoroutines()
+	a.explainRest()
+	a.conclude()
+	a.explainLimiter()
+	a.Commands = a.commands(at)
+	return a.Run
+}
+
+func (a *analysis) observe(format string, args ...any) {
+	a.Evidence = append(a.Evidence, Plain(fmt.Sprintf(format, args...)))
+}
+
+func (a *analysis) cannotKnow(format string, args ...any) {
+	a.Unknowns = append(a.Unknowns, Plain(fmt.Sprintf(format, args...)))
+}
+
+func (a *analysis) blame(bytes int64, format string, args ...any) {
+	a.causes = append(a.causes, cause{bytes, Plain(fmt.Sprintf(format, args...))})
+}
+
+func (a *analysis) advise(cause string) {
+	if advice, ok := adviceFor(cause); ok && !slices.Contains(a.Advice, advice) {
+		a.Advice = append(a.Advice, advice)
+	}
+}
+
+func (a *analysis) read(store *profilestore.Store) {
+	run := *a.stored
+	samples := run.Samples()
+	if len(samples) > 0 {
+		a.end = samples[len(samples)-1]
+	}
+	if height, ok := pastIncident(&run); ok {
+		run.Snapshots = slices.DeleteFunc(slices.Clone(run.Snapshots), func(s profilestore.Snapshot) bool { return s.Seq > height.Seq })
+		a.end = height.Memory
+		a.observe("Memory fell again after %s, so this report describes that moment.", stamp(height.Time))
+	}
+	var heapProblems, goroutineProblems []Problem
+	a.heap, heapProblems = readDiff(store, run, profilestore.Heap)
+	a.goroutines, goroutineProblems = readDiff(store, run, profilestore.Goroutine)
+	a.Problems = slices.Concat(a.Problems, heapProblems, goroutineProblems)
+	if len(samples) == 0 {
+		return
+	}
+	from := a.heap.base.Memory
+	if from.Time.IsZero() {
+		from = samples[0]
+	}
+	a.Memory = splitMemory(from, a.end)
+	a.grown = a.end.Usage - from.Usage
+}
+
+func (a *analysis) explainHeap() {
+	base, last := a.heap.base, a.heap.last
+	switch {
+	case last.path == "":
+		a.cannotKnow("The run left no readable heap profile, so no component can be named.")
+		return
+	case base.path == "":
+		a.cannotKnow("The run left one readable heap profile, so the suspects show all that they held, not what they gained.")
+	default:
+		a.observe("The heap profile grew from %s at %s to %s at %s.", Size(base.Total), stamp(base.Time), Size(last.Total), stamp(last.Time))
+	}
+	if outOfMemory(a.Outcome) && !last.ForcedGC {
+		a.cannotKnow("No garbage collection was forced before the last heap profile, so it may miss the newest allocations.")
+	}
+	if later := a.end.Usage - last.Memory.Usage; last.Complete && later > max(notable, a.LimitBytes/10) {
+		a.cannotKnow("Memory grew by another %s after the last heap profile, and no profile shows that part.", Size(later))
+	}
+
+	ranked := suspect.Rank(base.Tally, last.Tally, noise)
+	var total int64
+	for _, s := range ranked {
+		total += s.Growth
+	}
+	troubled := outOfMemory(a.Outcome) || total >= notable || slices.ContainsFunc(a.stored.Snapshots, memoryPressure)
+	for i, s := range ranked[:min(len(ranked), maxSuspects)] {
+		entry := newSuspect(s)
+		a.Suspects = append(a.Suspects, entry)
+		if !troubled || s.Growth < max(minBlame, ranked[0].Growth/4, a.grown/10) {
+			continue
+		}
+		if entry.HeldDownstream {
+			a.explainHeld(entry, i == 0)
+			continue
+		}
+		a.blame(s.Growth, "%s grew by %s, %s of the heap's growth.", subject(s.Component), Size(s.Growth), percent(s.Growth, total))
+		a.advise(s.Component.Name)
+		if i == 0 && s.Component.Kind != suspect.Library && s.Component.Kind != suspect.Telemetry {
+			a.cannotKnow("A profile names code, not config: if the config has several of this component, it does not say which.")
+		}
+	}
+}
+
+func newSuspect(s suspect.Suspect) Suspect {
+	entry := Suspect{
+		Component: Plain(s.Component.Name), Title: Plain(s.Component.Title()), Function: Plain(s.Functions[0].Name),
+		GrowthBytes: s.Growth, InUseBytes: s.InUse,
+		// Other components also keep their own state in pdata types.
+		HeldDownstream: 2*s.Data > s.Growth && (s.Component.Kind == suspect.Receiver || s.Component.Name == "batchprocessor"),
+	}
+	for _, f := range s.Functions[:min(len(s.Functions), maxFunctions)] {
+		entry.Functions = append(entry.Functions, Function{Plain(f.Name), f.Growth})
+	}
+	return entry
+}
+
+// subject starts a sentence with the component.
+func subject(c suspect.Component) string {
+	title := c.Title()
+	if c.Kind == suspect.Queue || c.Kind == suspect.Telemetry {
+		return strings.ToUpper(title[:1]) + title[1:]
+	}
+	return "The " + title
+}
+
+// explainHeld looks for the holder of telemetry that s only allocated. The heap
+// profile cannot name it, but the goroutines show who was stuck or present.
+func (a *analysis) explainHeld(s Suspect, first bool) {
+	a.cannotKnow("A heap profile shows who allocated memory, not who holds it. The %s allocated this telemetry and passed it on; a queue, a batch or a processor further down kept it.", s.Title)
+	goroutines := a.goroutines.last
+	var busiest suspect.Component
+	senders := goroutines.Senders
+	for exporter, count := range senders.Sending {
+		if cmp.Or(cmp.Compare(count, senders.Sending[busiest]), cmp.Compare(exporter.Name, busiest.Name)) > 0 {
+			busiest = exporter
+		}
+	}
+	const defaultConsumers = 10 // of a sending_queue
+	holder := "further down the pipeline"
+	switch sending := senders.Sending[busiest]; {
+	case senders.Retrying > 0:
+		a.observe("At %s, exporters were waiting to retry %d failed requests.", stamp(goroutines.Time), senders.Retrying)
+		a.cannotKnow("The profiles do not say which exporter was failing. The collector's log does, and so does otelcol_exporter_queue_size.")
+		holder = "most likely in the queue of an exporter whose backend was failing"
+		a.advise(causeQueue)
+	case sending >= defaultConsumers || sending > 0 && senders.Idle == 0:
+		a.observe("At %s, the %s was waiting for the answers to %d requests.", stamp(goroutines.Time), busiest.Title(), sending)
+		holder = "most likely in the queue of the " + busiest.Title() + ", whose backend was slow"
+		a.advise(causeQueue)
+	case !first:
+		// The larger suspect probably holds it, as span_metrics holds span names.
+	case goroutines.Has("tailsamplingprocessor"):
+		holder = "most likely in the tail_sampling processor"
+		a.advise("tailsamplingprocessor")
+	default:
+		if goroutines.Has("batchprocessor") {
+			a.advise("batchprocessor")
+		}
+		if goroutines.path == "" || goroutines.Has(causeQueue) {
+			a.advise(causeQueue)
+		}
+	}
+	a.blame(s.GrowthBytes, "%s of telemetry from the %s piled up, %s.", Size(s.GrowthBytes), s.Title, holder)
+}
+
+func (a *analysis) explainGoroutines() {
+	const minLeak = 1000
+	base, last := a.goroutines.base, a.goroutines.last
+	samples := a.stored.Samples()
+	if len(samples) == 0 {
+		return
+	}
+	// The samples count them even when there was no room for a profile.
+	from, to := cmp.Or(base.Memory.Goroutines, samples[0].Goroutines), a.end.Goroutines
+	if to-from < max(minLeak, from) {
+		return
+	}
+	a.goroutineLeak = true
+	sentence := fmt.Sprintf("Goroutines grew from %d to %d", from, to)
+	if ranked := suspect.Rank(base.Tally, last.Tally, minLeak/10); len(ranked) > 0 {
+		f := ranked[0].Functions[0]
+		sentence += fmt.Sprintf("; the last profile has %d more of them in %s (%s)", f.Growth, shortName(f.Name), ranked[0].Component.Title())
+	} else {
+		a.cannotKnow("No goroutine profile shows the new goroutines, so their component is unknown.")
+	}
+	stacks := a.Memory[partStacks].GrowthBytes
+	a.observe("%s. Their stacks grew by %s.", sentence, Size(stacks))
+	a.cannotKnow("Goroutine stacks are in no heap profile, so the suspects' sizes leave them out.")
+	// What the goroutines hold on the heap is a symptom, so their stacks count double.
+	a.blame(2*stacks, "%s.", sentence)
+	a.advise(causeGoroutines)
+}
+
+// explainRest covers the memory that no profile shows.
+func (a *analysis) explainRest() {
+	if len(a.Memory) == 0 {
+		return
+	}
+	large := max(notable, a.grown/3)
+	if grown := a.Memory[partOutsideGo].GrowthBytes; grown >= large {
+		a.observe("Resident memory that Go does not manage grew by %s, and the Go heap by %s.", Size(grown), Size(a.Memory[partHeap].GrowthBytes))
+		a.cannotKnow("Mapped files and cgo are in no Go profile, so the component behind the growth outside the heap is unknown.")
+		a.blame(grown, "Memory grew by %s outside the Go heap, where no profile can name a component.", Size(grown))
+		a.advise(causeOutsideHeap)
+	}
+	if grown := a.Memory[partOutsideProcess].GrowthBytes; grown >= large {
+		a.cannotKnow("The limit also covers other processes, tmpfs and kernel memory, which the collector cannot profile.")
+		a.blame(grown, "Memory under the same limit grew by %s outside the collector's process.", Size(grown))
+		a.advise(causeNeighbours)
+	}
+	if !outOfMemory(a.Outcome) || a.LimitBytes <= 0 {
+		return
+	}
+	last := a.heap.last
+	if spare := last.Memory.Runtime - last.Memory.Stacks - last.Total; last.ForcedGC && last.GoMemLimit == 0 && spare > a.LimitBytes/3 {
+		a.observe("GOMEMLIMIT was not set, and Go kept %s beyond what was in use.", Size(spare))
+		a.blame(0, "Go kept %s that was no longer in use.", Size(spare))
+		a.advise(causeGarbage)
+	}
+	if len(a.causes) == 0 && a.heap.base.path != "" && a.grown < a.LimitBytes/5 {
+		a.blame(0, "Memory was close to the limit from the start, and no component grew much.")
+		a.advise(causeNoGrowth)
+	}
+}
+
+func (a *analysis) conclude() {
+	switch {
+	case len(a.causes) > 0:
+		a.Cause = slices.MaxFunc(a.causes, func(x, y cause) int { return cmp.Compare(x.bytes, y.bytes) }).sentence
+	case a.heap.last.path == "":
+		a.Cause = "There is no heap profile to name a component from."
+	case outOfMemory(a.Outcome):
+		a.Cause = "The heap profiles do not show what took the memory."
+	default:
+		a.Cause = "No component grew much."
+	}
+}
+
+func (a *analysis) explainLimiter() {
+	i := slices.IndexFunc(a.stored.Snapshots, func(s profilestore.Snapshot) bool {
+		return s.Trigger == profilestore.TriggerLimiter && s.Complete
+	})
+	if i < 0 {
+		return
+	}
+	first := a.stored.Snapshots[i]
+	used, limit := first.Memory.Usage, first.Memory.Limit
+	sentence := "memory_limiter refused data with " + Size(used) + " in use"
+	if limit > 0 {
+		sentence += ", " + percent(used, limit) + " of the limit"
+	}
+	a.Cause += " " + sentence + "."
+	a.observe("At %s, %s.", stamp(first.Time), sentence)
+	a.cannotKnow("The store holds no config, so memory_limiter's own limits are unknown, and so is how much it refused: see the receivers' refused counters.")
+	// A share of the whole host is no advice for a collector that has no limit of its own.
+	if 2*used < limit && a.stored.Limit.Source != profilestore.LimitHost {
+		a.advise(causeLimiter)
+	}
+}

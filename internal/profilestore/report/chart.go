@@ -1,0 +1,137 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+)
+
+// The plot's edges, within the viewBox of page.html.
+const (
+	plotLeft, plotRight = 70.0, 930.0
+	plotTop, plotBottom = 22.0, 206.0
+)
+
+// chart is memory over time, in SVG coordinates.
+type chart struct {
+	Title string
+	// Area, Usage, Heap and Limit are lists of points.
+	Area, Usage, Heap, Limit string
+	LimitLabel               mark
+	Sizes, Times, Snapshots  []mark
+	// End is the last sample, labelled if the run died.
+	End mark
+}
+
+type mark struct {
+	X, Y     float64
+	Label    string
+	Pressure bool
+}
+
+// charts plots the whole run and, where the end of a long one would be a sliver, that end.
+func (r *Run) charts() []chart {
+	samples := r.stored.Samples()
+	if len(samples) == 0 {
+		return nil
+	}
+	charts := []chart{r.plot("Memory over time", samples)}
+	const ending = 2 * time.Minute
+	last := samples[len(samples)-1]
+	if r.Outcome.Died() && last.Time.Sub(samples[0].Time) > 10*ending {
+		i := slices.IndexFunc(samples, func(s profilestore.Sample) bool { return last.Time.Sub(s.Time) <= ending })
+		if i = max(i-1, 0); last.Usage-samples[i].Usage > last.Usage/10 {
+			charts = append(charts, r.plot("The last "+Span(last.Time.Sub(samples[i].Time)), samples[i:]))
+		}
+	}
+	return charts
+}
+
+func (r *Run) plot(title string, samples []profilestore.Sample) chart {
+	last := samples[len(samples)-1]
+	from := samples[0].Time
+	span := max(last.Time.Sub(from), time.Second)
+	var peak, limit int64
+	for _, s := range samples {
+		peak, limit = max(peak, s.Usage, s.HeapLive), max(limit, s.Limit)
+	}
+	// A limit far above, such as the whole host's, would flatten the curve.
+	top := float64(max(peak, 1<<20)) * 1.15
+	showLimit := limit > 0 && limit/8 <= peak
+	if showLimit {
+		top = float64(max(peak, limit)) * 1.04
+	}
+	x := func(t time.Time) float64 { return plotLeft + (plotRight-plotLeft)*float64(t.Sub(from))/float64(span) }
+	y := func(bytes int64) float64 { return plotBottom - (plotBottom-plotTop)*float64(max(bytes, 0))/top }
+	line := func(value func(profilestore.Sample) int64) string {
+		var points strings.Builder
+		for _, s := range samples {
+			fmt.Fprintf(&points, "%.1f,%.1f ", x(s.Time), y(value(s)))
+		}
+		return points.String()
+	}
+
+	c := chart{
+		Title: title,
+		Usage: line(func(s profilestore.Sample) int64 { return s.Usage }),
+		Heap:  line(func(s profilestore.Sample) int64 { return s.HeapLive }),
+		End:   mark{X: x(last.Time), Y: y(last.Usage), Label: endings[r.Outcome]},
+	}
+	c.Area = fmt.Sprintf("%.1f,%.1f %s%.1f,%.1f", plotLeft, plotBottom, c.Usage, c.End.X, plotBottom)
+	if showLimit {
+		c.Limit = line(func(s profilestore.Sample) int64 { return s.Limit })
+		c.LimitLabel = mark{Y: y(samples[0].Limit), Label: "limit " + Size(samples[0].Limit)}
+	}
+	step := float64(1 << 20)
+	for top/step > 5 {
+		step *= 2
+	}
+	for size := 0.0; size <= top; size += step {
+		c.Sizes = append(c.Sizes, mark{Y: y(int64(size)), Label: Size(int64(size))})
+	}
+	tick, layout := timeTick(span)
+	for t := from.Add(tick - 1).Truncate(tick); !t.After(from.Add(span)); t = t.Add(tick) {
+		c.Times = append(c.Times, mark{X: x(t), Label: t.UTC().Format(layout)})
+	}
+	for _, s := range r.stored.Snapshots {
+		// File names keep milliseconds only.
+		if at := x(s.Time); at >= plotLeft-1 && at <= plotRight+1 {
+			c.Snapshots = append(c.Snapshots, mark{X: at, Label: fmt.Sprintf("%s snapshot, %s", s.Trigger, stamp(s.Time)), Pressure: s.Trigger.Pressure()})
+		}
+	}
+	return c
+}
+
+var endings = map[profilestore.Outcome]string{
+	profilestore.Crashed:   "crashed",
+	profilestore.OOMKilled: "killed",
+	profilestore.LikelyOOM: "killed",
+	profilestore.Killed:    "killed",
+}
+
+// timeTick picks a round step that gives at most eight labels.
+func timeTick(span time.Duration) (time.Duration, string) {
+	const day = 24 * time.Hour
+	for _, scale := range []struct {
+		unit   time.Duration
+		counts []time.Duration
+		layout string
+	}{
+		{time.Second, []time.Duration{1, 2, 5, 10, 30}, time.TimeOnly},
+		{time.Minute, []time.Duration{1, 2, 5, 10, 30}, "15:04"},
+		{time.Hour, []time.Duration{1, 3, 6, 12}, "Jan 2 15:04"},
+	} {
+		for _, count := range scale.counts {
+			if tick := count * scale.unit; span/tick < 8 {
+				return tick, scale.layout
+			}
+		}
+	}
+	return (span/day/8 + 1) * day, "Jan 2"
+}

@@ -1,0 +1,86 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package report
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/decode"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/suspect"
+)
+
+// side is one profile of a diff. It is zero if there is none.
+type side struct {
+	profilestore.Snapshot
+	suspect.Tally
+	path string
+}
+
+type diff struct{ base, last side }
+
+// readDiff tallies the last readable profile of a kind, and its baseline. Only
+// one profile is in memory at a time.
+func readDiff(store *profilestore.Store, run profilestore.Run, kind profilestore.Kind) (d diff, problems []Problem) {
+	tally := suspect.Heap
+	if kind == profilestore.Goroutine {
+		tally = suspect.Goroutines
+	}
+	run.Snapshots = run.With(kind)
+	// read takes a snapshot that cannot be used out of this copy of the run.
+	read := func(s profilestore.Snapshot) side {
+		file, _ := s.Profile(kind)
+		var sums suspect.Tally
+		p, err := decode.Profile(store, file.Path)
+		if err == nil {
+			sums, err = tally(p)
+		}
+		if err == nil {
+			return side{s, sums, file.Path}
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			problems = append(problems, NewProblem(file.Path, err))
+		}
+		run.Snapshots = slices.DeleteFunc(run.Snapshots, func(other profilestore.Snapshot) bool { return other.Name == s.Name })
+		return side{}
+	}
+	for d.last.path == "" && len(run.Snapshots) > 0 {
+		d.last = read(run.Snapshots[len(run.Snapshots)-1])
+	}
+	for d.base.path == "" {
+		base, ok := run.Baseline(kind)
+		if !ok || base.Name == d.last.Name {
+			break
+		}
+		d.base = read(base)
+	}
+	return d, problems
+}
+
+// pastIncident finds the height of an incident that the run outlived. By its
+// last snapshot the queues have drained, and a diff would show nothing.
+func pastIncident(run *profilestore.Run) (profilestore.Snapshot, bool) {
+	heaps := run.With(profilestore.Heap)
+	if len(heaps) == 0 || outOfMemory(run.Outcome) {
+		return profilestore.Snapshot{}, false
+	}
+	var height profilestore.Snapshot
+	for _, s := range heaps {
+		if memoryPressure(s) && s.Memory.HeapLive >= height.Memory.HeapLive {
+			height = s
+		}
+	}
+	last := heaps[len(heaps)-1]
+	return height, last.Complete && height.Memory.HeapLive > 2*last.Memory.HeapLive+notable
+}
+
+func memoryPressure(s profilestore.Snapshot) bool {
+	return s.Trigger.Pressure() && s.Trigger != profilestore.TriggerCPU
+}
+
+func outOfMemory(o profilestore.Outcome) bool {
+	return o == profilestore.OOMKilled || o == profilestore.LikelyOOM
+}

@@ -1,0 +1,60 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package report
+
+import (
+	_ "embed"
+	"html/template"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+)
+
+// ContentSecurityPolicy is all that the page needs: it runs no script and loads nothing.
+const ContentSecurityPolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+
+var (
+	//go:embed page.html
+	pageHTML string
+	//go:embed page.css
+	pageCSS string
+)
+
+// page is parsed on first use, as most collectors never show it.
+var page = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page").Funcs(template.FuncMap{
+		"size": Size, "signed": signedSize, "span": Span, "stamp": stamp, "share": share, "percent": percent, "short": shortName,
+		"charts":      func(r Run) []chart { return r.charts() },
+		"limitSource": func(source string) string { return limitSources[source] },
+		"tone":        tone,
+		// Every other piece of a line of advice is a config key.
+		"pieces": func(text string) []string { return strings.Split(text, "`") },
+		"odd":    func(i int) bool { return i%2 == 1 },
+	}).Parse(pageHTML))
+})
+
+func tone(o profilestore.Outcome) string {
+	switch {
+	case o == profilestore.Killed:
+		return "warn"
+	case o.Died():
+		return "bad"
+	}
+	return "good"
+}
+
+// WriteHTML writes one self-contained page. It links to the bundle at
+// bundleURL, unless that is empty.
+func (r *Report) WriteHTML(w io.Writer, bundleURL string) error {
+	featured, others := r.featured()
+	return page().Execute(w, struct {
+		Featured       *Run
+		Others         []Run
+		Problems       []Problem
+		Bundle, Policy string
+		Style          template.CSS
+	}{featured, others, r.AllProblems(), bundleURL, ContentSecurityPolicy, template.CSS(pageCSS)})
+}

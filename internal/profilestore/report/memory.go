@@ -1,0 +1,50 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package report
+
+import "github.com/bulkhead-otel/bulkhead/internal/profilestore"
+
+// Part is one use of memory, at the end of the run or at the height of its incident.
+type Part struct {
+	Name        string `json:"name"`
+	Bytes       int64  `json:"bytes"`
+	GrowthBytes int64  `json:"growth_bytes"`
+	label       string
+}
+
+// Label describes the part to someone who does not know Go's runtime.
+func (p Part) Label() string { return p.label }
+
+// The positions in Run.Memory.
+const (
+	partHeap = iota
+	partSpare
+	partStacks
+	partOutsideGo
+	partOutsideProcess
+)
+
+func splitMemory(from, to profilestore.Sample) []Part {
+	sizes := func(s profilestore.Sample) [5]int64 {
+		return [...]int64{
+			partHeap:           s.HeapObjects,
+			partSpare:          max(0, s.Runtime-s.HeapObjects-s.Stacks),
+			partStacks:         s.Stacks,
+			partOutsideGo:      max(0, s.RSS-s.Runtime),
+			partOutsideProcess: max(0, s.Usage-s.RSS),
+		}
+	}
+	parts := []Part{
+		partHeap:           {Name: "heap", label: "Go heap, with uncollected garbage"},
+		partSpare:          {Name: "runtime", label: "Freed heap and Go's bookkeeping"},
+		partStacks:         {Name: "stacks", label: "Goroutine stacks"},
+		partOutsideGo:      {Name: causeOutsideHeap, label: "The binary, mapped files, cgo"},
+		partOutsideProcess: {Name: causeNeighbours, label: "Outside the process, same limit"},
+	}
+	before, after := sizes(from), sizes(to)
+	for i := range parts {
+		parts[i].Bytes, parts[i].GrowthBytes = after[i], after[i]-before[i]
+	}
+	return parts
+}

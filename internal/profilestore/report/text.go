@@ -1,0 +1,110 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package report
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+// WriteJSON writes every run in full.
+func (r *Report) WriteJSON(w io.Writer) error {
+	enc := json.NewEncoder(w)
+	enc.SetIndent("", "  ")
+	enc.SetEscapeHTML(false)
+	return enc.Encode(r)
+}
+
+// WriteText writes the run that matters most in full, and a line for each other one.
+func (r *Report) WriteText(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	featured, others := r.featured()
+	if featured == nil {
+		fmt.Fprintln(out, "There are no readable runs.")
+	} else {
+		featured.writeText(out)
+	}
+	if len(others) > 0 {
+		fmt.Fprintln(out, "\nOther runs (--run ID shows one in full)")
+		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+		for i := range others {
+			run := &others[i]
+			fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", run.ID, run.Outcome, Size(run.PeakBytes), run.Cause)
+		}
+		_ = table.Flush() // out keeps the error.
+	}
+	var problems []string
+	for _, p := range r.AllProblems() {
+		problems = append(problems, p.String())
+	}
+	writeList(out, "Files that could not be used", problems)
+	return out.Flush()
+}
+
+// AllProblems adds the problems of each run to those of the report.
+func (r *Report) AllProblems() []Problem {
+	all := slices.Clone(r.Problems)
+	for i := range r.Runs {
+		all = append(all, r.Runs[i].Problems...)
+	}
+	return all
+}
+
+func (r *Run) writeText(out io.Writer) {
+	fmt.Fprintf(out, "%s\n%s\n\n", r.Verdict, r.Cause)
+	fmt.Fprintf(out, "  Run        %s (%s on %s)\n", r.ID, r.Service, r.Host)
+	fmt.Fprintf(out, "  Outcome    %s\n", r.Outcome)
+	fmt.Fprintf(out, "  Last seen  %s, %s after its start\n", stamp(r.LastSeen), Span(r.LastSeen.Sub(r.Started)))
+	fmt.Fprintf(out, "  Peak       %s\n", r.peakLine())
+
+	if r.Traceback != "" {
+		const maxLines = 30
+		lines := strings.SplitN(r.Traceback, "\n", maxLines+1)
+		if len(lines) > maxLines {
+			lines[maxLines] = "... (--json has more)"
+		}
+		fmt.Fprintf(out, "\nTraceback\n  %s\n", strings.Join(lines, "\n  "))
+	}
+	if len(r.Suspects) > 0 {
+		fmt.Fprintln(out, "\nSuspects, by the growth of their heap")
+	}
+	for _, s := range r.Suspects {
+		note := ""
+		if s.HeldDownstream {
+			note = " (telemetry that is held further down)"
+		}
+		fmt.Fprintf(out, "  %9s  %s%s\n", signedSize(s.GrowthBytes), s.Title, note)
+		for _, f := range s.Functions {
+			fmt.Fprintf(out, "  %20s  %s\n", signedSize(f.GrowthBytes), shortName(f.Name))
+		}
+	}
+	if len(r.Advice) > 0 {
+		fmt.Fprintln(out, "\nWhat to change")
+	}
+	for _, a := range r.Advice {
+		fmt.Fprintf(out, "  - %s\n", a.Text)
+		if a.Config != "" {
+			fmt.Fprintf(out, "      %s\n", strings.ReplaceAll(a.Config, "\n", "\n      "))
+		}
+	}
+	writeList(out, "Evidence", r.Evidence)
+	writeList(out, "What this report cannot know", r.Unknowns)
+	if len(r.Commands) > 0 {
+		fmt.Fprintln(out, "\nCommands")
+	}
+	for _, c := range r.Commands {
+		fmt.Fprintf(out, "  # %s\n  %s\n", c.Purpose, c.Line)
+	}
+}
+
+func writeList(out io.Writer, heading string, items []string) {
+	if len(items) > 0 {
+		fmt.Fprintf(out, "\n%s\n  - %s\n", heading, strings.Join(items, "\n  - "))
+	}
+}

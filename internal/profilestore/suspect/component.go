@@ -1,0 +1,168 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package suspect
+
+import "strings"
+
+// Kind says what sort of code a Component is.
+type Kind string
+
+// The five kinds of collector component, and three for code outside them.
+const (
+	Receiver  Kind = "receiver"
+	Processor Kind = "processor"
+	Exporter  Kind = "exporter"
+	Connector Kind = "connector"
+	Extension Kind = "extension"
+	Queue     Kind = "queue"
+	Telemetry Kind = "telemetry"
+	Library   Kind = "library"
+)
+
+// Component is the owner of a stack. A profile holds no config, so two
+// instances of one component are one Component.
+type Component struct {
+	// Name is the Go package, as in a builder-config.yaml:
+	// "spanmetricsconnector". A library goes by its whole import path.
+	Name string
+	Kind Kind
+}
+
+var (
+	exporterQueue = Component{"exporterhelper", Queue}
+	ownTelemetry  = Component{"telemetry", Telemetry}
+	otlpReceiver  = Component{"otlpreceiver", Receiver}
+)
+
+// configTypes holds the config names that do not follow from the package's.
+var configTypes = map[string]string{
+	"deltatocumulativeprocessor":    "delta_to_cumulative",
+	"healthcheckextension":          "health_check",
+	"hostmetricsreceiver":           "host_metrics",
+	"memorylimiterprocessor":        "memory_limiter",
+	"otlpexporter":                  "otlp_grpc",
+	"otlphttpexporter":              "otlp_http",
+	"prometheusremotewriteexporter": "prometheus_remote_write",
+	"spanmetricsconnector":          "span_metrics",
+	"tailsamplingprocessor":         "tail_sampling",
+}
+
+// Title is the name that an operator knows: "span_metrics connector".
+func (c Component) Title() string {
+	switch c.Kind {
+	case Queue:
+		return "an exporter's sending_queue"
+	case Telemetry:
+		return "the collector's own telemetry"
+	case Library:
+		return "Go package " + c.Name
+	}
+	name, ok := configTypes[c.Name]
+	if !ok {
+		name = strings.TrimSuffix(c.Name, string(c.Kind))
+	}
+	return name + " " + string(c.Kind)
+}
+
+const (
+	corePath  = "go.opentelemetry.io/collector/"
+	pdataPath = corePath + "pdata"
+)
+
+// frame is what one function name says about a stack that it is in.
+type frame struct {
+	function  string
+	pkg       string
+	component Component // zero outside components
+}
+
+func newFrame(symbol string) frame {
+	f := frame{function: tidyName(symbol)}
+	f.pkg = packageOf(f.function)
+	switch {
+	case strings.HasPrefix(f.pkg, corePath+"exporter/exporterhelper"):
+		f.component = exporterQueue
+	case strings.HasPrefix(f.pkg, "go.opentelemetry.io/otel/"):
+		f.component = ownTelemetry
+	case f.pkg == pdataPath+"/internal/otelgrpc" && strings.HasSuffix(f.function, "ExportHandler"):
+		// gRPC decodes a request before any code of the receiver is on the stack.
+		f.component = otlpReceiver
+	case f.pkg == "github.com/prometheus/prometheus/scrape":
+		f.component = Component{"prometheusreceiver", Receiver}
+	case !f.standard():
+		f.component = componentOf(f.pkg)
+	}
+	return f
+}
+
+// standard reports whether the frame is in Go's own library.
+func (f frame) standard() bool {
+	first, _, _ := strings.Cut(f.pkg, "/")
+	return f.pkg != "main" && !strings.Contains(first, ".")
+}
+
+func (f frame) pdata() bool { return strings.HasPrefix(f.pkg, pdataPath) }
+
+// componentOf follows the Collector's naming convention, so it also finds
+// components that this code has never heard of.
+func componentOf(pkg string) Component {
+	parts := strings.Split(pkg, "/")
+	for i := 1; i < len(parts); i++ {
+		part := parts[i]
+		for _, kind := range [...]Kind{Receiver, Processor, Exporter, Connector, Extension} {
+			// "xreceiver" and its like are the Collector's experimental APIs.
+			if stem, ok := strings.CutSuffix(part, string(kind)); ok && stem != "" && stem != "x" {
+				return Component{part, kind}
+			}
+		}
+		if i >= 2 && parts[i-2] == "extension" && (parts[i-1] == "storage" || parts[i-1] == "observer") {
+			return Component{part, Extension}
+		}
+	}
+	return Component{}
+}
+
+func packageOf(function string) string {
+	path := function
+	if i := strings.IndexAny(path, "(["); i >= 0 {
+		path = path[:i]
+	}
+	last := strings.LastIndexByte(path, '/') + 1
+	if dot := strings.IndexByte(path[last:], '.'); dot >= 0 {
+		path = path[:last+dot]
+	}
+	return path
+}
+
+const maxNameBytes = 400
+
+// tidyName bounds a symbol and folds its type arguments, which run to
+// kilobytes and split one function into many.
+func tidyName(symbol string) string {
+	if open, end := strings.IndexByte(symbol, '['), strings.LastIndexByte(symbol, ']'); open >= 0 && end > open {
+		symbol = symbol[:open] + "[...]" + symbol[end+1:]
+	}
+	if len(symbol) > maxNameBytes {
+		symbol = symbol[:maxNameBytes] + "..."
+	}
+	return strings.ToValidUTF8(symbol, "\uFFFD")
+}
+
+// owner picks the frame that answers for a stack, given leaf first. Pipelines
+// call downstream synchronously, so the component nearest the leaf did the
+// work, and those above it only passed the data on.
+func owner(stack []frame) (at int, c Component) {
+	for i, f := range stack {
+		if f.component != (Component{}) {
+			return i, f.component
+		}
+	}
+	for i, f := range stack {
+		if !f.standard() && !f.pdata() {
+			return i, Component{f.pkg, Library}
+		}
+	}
+	at = len(stack) - 1
+	return at, Component{stack[at].pkg, Library}
+}

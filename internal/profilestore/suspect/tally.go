@@ -1,0 +1,174 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package suspect sums pprof profiles by collector component, and ranks what
+// grew between two of them.
+//
+// A heap profile records where memory was allocated, not what still points to
+// it. Suspect.Data marks the bytes for which the two are likely to differ.
+package suspect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/pprof/profile"
+)
+
+// Tally is a profile reduced to sums. The zero Tally is an empty profile.
+type Tally struct {
+	Total   int64
+	Senders Senders
+	sites   map[site]amount
+}
+
+// Senders counts the goroutines that drain exporters' queues, by what they wait for.
+type Senders struct {
+	Idle     int64
+	Retrying int64
+	// Sending holds those inside an exporter, which wait for its backend.
+	Sending map[Component]int64
+}
+
+type site struct {
+	component Component
+	function  string
+}
+
+type amount struct{ all, data int64 }
+
+// Heap sums the bytes in use.
+func Heap(p *profile.Profile) (Tally, error) { return tally(p, "inuse_space") }
+
+// Goroutines counts goroutines.
+func Goroutines(p *profile.Profile) (Tally, error) { return tally(p, "goroutine") }
+
+func tally(p *profile.Profile, sampleType string) (Tally, error) {
+	column := slices.IndexFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == sampleType })
+	if column < 0 {
+		return Tally{}, fmt.Errorf("the profile has no %s samples", sampleType)
+	}
+	t := Tally{sites: map[site]amount{}, Senders: Senders{Sending: map[Component]int64{}}}
+	frames := make(map[*profile.Function]frame, len(p.Function))
+	for _, f := range p.Function {
+		frames[f] = newFrame(f.Name)
+	}
+	var stack []frame
+	for _, s := range p.Sample {
+		value := s.Value[column]
+		if value <= 0 {
+			continue
+		}
+		stack = stack[:0]
+		for _, location := range s.Location {
+			for _, line := range location.Line {
+				if f := frames[line.Function]; f.function != "" && f.function != "runtime.goexit" {
+					stack = append(stack, f)
+				}
+			}
+		}
+		if len(stack) == 0 {
+			stack = append(stack, newFrame("unknown"))
+		}
+		t.add(stack, value)
+		if sampleType == "goroutine" {
+			t.Senders.add(stack, value)
+		}
+	}
+	return t, nil
+}
+
+func (t *Tally) add(stack []frame, value int64) {
+	at, component := owner(stack)
+	key := site{component, stack[at].function}
+	sum := t.sites[key]
+	sum.all += value
+	if slices.ContainsFunc(stack[:at], frame.pdata) {
+		sum.data += value
+	}
+	t.sites[key] = sum
+	t.Total += value
+}
+
+func (s *Senders) add(stack []frame, count int64) {
+	at, component := owner(stack)
+	inQueue := slices.ContainsFunc(stack, func(f frame) bool { return f.component == exporterQueue })
+	switch function := stack[at].function; {
+	case !inQueue:
+	case component.Kind == Exporter:
+		s.Sending[component] += count
+	case strings.HasSuffix(function, "(*retrySender).Send"):
+		s.Retrying += count
+	case strings.HasSuffix(function, ").Read"):
+		s.Idle += count
+	}
+}
+
+// Has reports whether the component of that name owns any sample.
+func (t Tally) Has(name string) bool {
+	for key := range t.sites {
+		if key.component.Name == name {
+			return true
+		}
+	}
+	return false
+}
+
+// Suspect is a component that grew. Amounts are in the profile's unit.
+type Suspect struct {
+	Component Component
+	Growth    int64
+	InUse     int64
+	// Data is the part of Growth that is telemetry, which travels down the pipeline.
+	Data int64
+	// Functions are the component's own that grew, largest first. There is at least one.
+	Functions []Function
+}
+
+// Function is one function's part of a Suspect, with all that it called outside components.
+type Function struct {
+	Name   string
+	Growth int64
+	InUse  int64
+}
+
+// Rank lists the components that grew by at least minGrowth, largest first.
+func Rank(base, last Tally, minGrowth int64) []Suspect {
+	byComponent := map[Component]*Suspect{}
+	for key, now := range last.sites {
+		s := byComponent[key.component]
+		if s == nil {
+			s = &Suspect{Component: key.component}
+			byComponent[key.component] = s
+		}
+		s.InUse += now.all
+		s.Growth += now.all
+		s.Data += now.data
+		if growth := now.all - base.sites[key].all; growth > 0 {
+			s.Functions = append(s.Functions, Function{key.function, growth, now.all})
+		}
+	}
+	for key, before := range base.sites {
+		if s := byComponent[key.component]; s != nil {
+			s.Growth -= before.all
+			s.Data -= before.data
+		}
+	}
+	var ranked []Suspect
+	for _, s := range byComponent {
+		if s.Growth < minGrowth || len(s.Functions) == 0 {
+			continue
+		}
+		s.Data = min(max(s.Data, 0), s.Growth)
+		slices.SortFunc(s.Functions, func(a, b Function) int {
+			return cmp.Or(cmp.Compare(b.Growth, a.Growth), cmp.Compare(a.Name, b.Name))
+		})
+		ranked = append(ranked, *s)
+	}
+	slices.SortFunc(ranked, func(a, b Suspect) int {
+		return cmp.Or(cmp.Compare(b.Growth, a.Growth), cmp.Compare(a.Component.Name, b.Component.Name))
+	})
+	return ranked
+}
