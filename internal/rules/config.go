@@ -86,6 +86,8 @@ type Config[T FilterTable | RouteTable] struct {
 	Traces T `mapstructure:"traces"`
 	// Profiles is the table for profiles.
 	Profiles T `mapstructure:"profiles"`
+
+	compilations [len(Signals)]*compilation
 }
 
 // FilterConfig is the config of the routingfilter processor.

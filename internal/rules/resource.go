@@ -5,15 +5,9 @@ package rules
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"sync"
 
-	"github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl"
-	"github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl/contexts/ottlresource"
-	"github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl/ottlfuncs"
-	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.uber.org/zap"
 )
 
 // ResourceRule is a named list of conditions on the resource, of which any one must hold.
@@ -24,49 +18,44 @@ type ResourceRule struct {
 
 // ResourceMatcher finds the first rule that a resource matches. It is safe for concurrent use.
 type ResourceMatcher struct {
-	rules [][]*ottl.Condition[*ottlresource.TransformContext]
+	table *Table
+	walks sync.Pool
 }
 
 // CompileResource reports all errors at once, each under key, the YAML key of the list.
 func CompileResource(key string, list []ResourceRule) (*ResourceMatcher, error) {
-	p, err := ottlresource.NewParser(ottlfuncs.StandardConverters[*ottlresource.TransformContext](), component.TelemetrySettings{Logger: zap.NewNop()})
-	if err != nil {
-		return nil, err
-	}
-	m := &ResourceMatcher{}
+	specs := make([]RouteRule, len(list))
 	for i, r := range list {
-		conditions, parseErr := p.ParseConditions(r.Conditions)
-		if parseErr != nil {
-			err = errors.Join(err, fmt.Errorf("%s[%d] (%q): %w", key, i, r.Name, parseErr))
-		}
-		m.rules = append(m.rules, conditions)
+		specs[i].Rule = Rule{Name: r.Name, Context: resourceContext.name, Conditions: r.Conditions}
 	}
+	t, err := compile(key, ladder{resourceContext}, specs)
 	if err != nil {
 		return nil, err
 	}
-	return m, nil
+	return &ResourceMatcher{table: t, walks: sync.Pool{New: func() any { return newWalk(t) }}}, nil
 }
+
+// Warnings names each rule that no resource can reach.
+func (m *ResourceMatcher) Warnings() []string { return m.table.Warnings() }
 
 // Match returns the index of the first rule that matches, or -1. A condition that
 // fails does not match; the index holds even if the first such failure is returned.
 func (m *ResourceMatcher) Match(ctx context.Context, resource pcommon.Resource, schemaURL string) (index int, failure error) {
-	tc := ottlresource.NewTransformContext(resource, (*schema)(&schemaURL))
-	defer tc.Close()
-	for i, conditions := range m.rules {
-		for _, c := range conditions {
-			ok, err := c.Eval(ctx, tc)
-			if err == nil && ok {
-				return i, failure
-			}
-			if failure == nil {
-				failure = err
-			}
-		}
+	if len(m.table.items.entries) == 0 {
+		return -1, nil
 	}
-	return -1, failure
+	w := m.walks.Get().(*walk)
+	w.ctx = ctx
+	w.enterResource(resource, schemaURL)
+	w.advance(resourceLevel)
+	f := w.items.step(resourceLevel, &w.items.root)
+	if index = int(f.rule); f.rule == m.table.defaultRule() {
+		index = -1
+	}
+	if f.noted {
+		failure = w.failureOf(&w.items, f.live[0])
+	}
+	w.leave()
+	m.walks.Put(w)
+	return index, failure
 }
-
-type schema string
-
-func (s *schema) SchemaUrl() string     { return string(*s) }
-func (s *schema) SetSchemaUrl(v string) { *s = schema(v) }

@@ -1,0 +1,145 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl/xottl"
+
+	"github.com/bulkhead-otel/bulkhead/internal/rules/internal/syntax"
+)
+
+// A condition is one string of a rule, which OTTL has accepted.
+type condition struct {
+	source  syntax.Source
+	context *ottlContext
+	bare    bool // the rule named the context, so paths need not
+	ottl    evaluator
+
+	root     *term
+	fallback []string // the terms that are left to OTTL
+	patterns []use
+}
+
+// A use is one call of IsMatch on a field.
+type use struct {
+	term    *term
+	negated bool
+}
+
+func impure(s syntax.Source) bool { return s.Mentions("Now", "UUID", "UUIDv7") }
+
+// guess returns the deepest context that s names. A bare path stands for the context bare.
+func (l ladder) guess(s syntax.Source, bare *ottlContext) *ottlContext {
+	deepest := l[0]
+	for _, root := range s.Roots() {
+		c := l.find(root)
+		if c == nil && root != "otelcol" { // which is the same for a whole batch
+			c = bare
+		}
+		if c != nil && c.level > deepest.level {
+			deepest = c
+		}
+	}
+	return deepest
+}
+
+// validate has OTTL parse text, in the named context or else in the highest one that takes it.
+func (l ladder) validate(text string, named *ottlContext) (*condition, error) {
+	c := &condition{source: syntax.Scan(text), bare: named != nil}
+	candidates := ladder{named}
+	switch {
+	case c.source.String() == "":
+		return nil, errors.New("the condition is empty")
+	case named != nil:
+	case len(c.source.Roots()) == 0 && impure(c.source):
+		candidates = ladder{l.item()}
+	default:
+		candidates = l[l.guess(c.source, nil).level:]
+	}
+	var best error
+	for _, context := range candidates {
+		eval, err := context.parse(text, c.bare)
+		if err == nil {
+			c.context, c.ottl = context, eval
+			return c, nil
+		}
+		// The context that read furthest is the one that was meant.
+		if best == nil || offset(err) >= offset(best) {
+			best = err
+		}
+	}
+	return nil, c.explain(best)
+}
+
+func offset(err error) int {
+	if e, ok := errors.AsType[xottl.Error](err); ok {
+		return e.Position().Offset()
+	}
+	return 0
+}
+
+// explain adds the position and hints to OTTL's error.
+func (c *condition) explain(err error) error {
+	var where string
+	if e, ok := errors.AsType[xottl.Error](err); ok && e.Position().Line() > 1 {
+		where = fmt.Sprintf("line %d, column %d: ", e.Position().Line(), e.Position().Column())
+	} else if ok && e.Position().Column() > 0 {
+		where = fmt.Sprintf("column %d: ", e.Position().Column())
+	}
+	hints := c.source.Hints()
+	if strings.Contains(err.Error(), "missing context name") {
+		hints = append(hints, "or give the rule a `context`")
+	}
+	if len(hints) > 0 {
+		return fmt.Errorf("%s%w (hint: %s)", where, err, strings.Join(hints, "; "))
+	}
+	return fmt.Errorf("%s%w", where, err)
+}
+
+// ConditionInfo describes one condition.
+type ConditionInfo struct {
+	// Context is the one that was named, or else the one inferred.
+	Context string
+	// ReadsChildren is true if it looks at a metric's points or a span's events as a whole.
+	ReadsChildren bool
+	// Impure is true if it calls Now, UUID or UUIDv7.
+	Impure bool
+}
+
+// Inspect validates one condition, as a rule with that context would. The context may be empty.
+func Inspect(signal Signal, context, text string) (ConditionInfo, error) {
+	l := ladders[signal]
+	named, err := l.named(context)
+	if err != nil {
+		return ConditionInfo{}, err
+	}
+	if err = checkSize(text); err != nil {
+		return ConditionInfo{}, err
+	}
+	c, err := l.validate(text, named)
+	if err != nil {
+		return ConditionInfo{}, err
+	}
+	return ConditionInfo{
+		Context:       c.context.name,
+		ReadsChildren: c.source.Mentions("HasAttrOnDatapoint", "HasAttrKeyOnDatapoint", "data_points", "events"),
+		Impure:        impure(c.source),
+	}, nil
+}
+
+// named returns the context that a rule names, or nil if it names none.
+func (l ladder) named(name string) (*ottlContext, error) {
+	if c := l.find(strings.ToLower(name)); c != nil || name == "" {
+		return c, nil
+	}
+	var names []string
+	for _, c := range l {
+		names = append(names, c.name)
+	}
+	return nil, fmt.Errorf("%q is not one of %s", name, strings.Join(names, ", "))
+}

@@ -1,0 +1,117 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package dictionary builds the dictionary for some of the profiles of a batch.
+package dictionary
+
+import (
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/pprofile"
+)
+
+// Extract fills the empty dictionary of batch with the entries of source that its
+// profiles use, and points their indices at the copies. It does not change source.
+func Extract(source pprofile.ProfilesDictionary, batch pprofile.Profiles) {
+	x := newExtraction(source, batch.Dictionary())
+	for _, resource := range batch.ResourceProfiles().All() {
+		for _, scope := range resource.ScopeProfiles().All() {
+			for _, profile := range scope.Profiles().All() {
+				x.profile(profile)
+			}
+		}
+	}
+}
+
+// A table copies the entries of one kind, each when it is first used.
+type table struct {
+	moved  []int32 // by old index: the new one plus 1, or 0
+	size   int32
+	append func(old int)
+}
+
+// index returns the new index of an entry. An index that was out of range stays so, as no table grows.
+func (t *table) index(old int32) int32 {
+	if old < 0 || int(old) >= len(t.moved) {
+		return old
+	}
+	if t.moved[old] == 0 {
+		t.size++
+		t.moved[old] = t.size
+		t.append(int(old))
+	}
+	return t.moved[old] - 1
+}
+
+func (t *table) indices(list pcommon.Int32Slice) {
+	for i := range list.Len() {
+		list.SetAt(i, t.index(list.At(i)))
+	}
+}
+
+type entries[E any] interface {
+	Len() int
+	At(int) E
+	AppendEmpty() E
+}
+
+// newTable calls relink on each copy, to point it into the new dictionary.
+func newTable[E interface{ CopyTo(E) }, L entries[E]](from, to L, relink func(E)) table {
+	return table{moved: make([]int32, from.Len()), append: func(old int) {
+		entry := to.AppendEmpty()
+		from.At(old).CopyTo(entry)
+		relink(entry)
+	}}
+}
+
+type extraction struct {
+	strings, attributes, functions, mappings, locations, stacks, links table
+}
+
+func newExtraction(from, to pprofile.ProfilesDictionary) *extraction {
+	x := &extraction{}
+	x.strings = table{
+		moved:  make([]int32, from.StringTable().Len()),
+		append: func(old int) { to.StringTable().Append(from.StringTable().At(old)) },
+	}
+	x.attributes = newTable(from.AttributeTable(), to.AttributeTable(), func(a pprofile.KeyValueAndUnit) {
+		a.SetKeyStrindex(x.strings.index(a.KeyStrindex()))
+		a.SetUnitStrindex(x.strings.index(a.UnitStrindex()))
+	})
+	x.functions = newTable(from.FunctionTable(), to.FunctionTable(), func(f pprofile.Function) {
+		f.SetNameStrindex(x.strings.index(f.NameStrindex()))
+		f.SetSystemNameStrindex(x.strings.index(f.SystemNameStrindex()))
+		f.SetFilenameStrindex(x.strings.index(f.FilenameStrindex()))
+	})
+	x.mappings = newTable(from.MappingTable(), to.MappingTable(), func(m pprofile.Mapping) {
+		m.SetFilenameStrindex(x.strings.index(m.FilenameStrindex()))
+		x.attributes.indices(m.AttributeIndices())
+	})
+	x.locations = newTable(from.LocationTable(), to.LocationTable(), func(l pprofile.Location) {
+		l.SetMappingIndex(x.mappings.index(l.MappingIndex()))
+		x.attributes.indices(l.AttributeIndices())
+		for _, line := range l.Lines().All() {
+			line.SetFunctionIndex(x.functions.index(line.FunctionIndex()))
+		}
+	})
+	x.stacks = newTable(from.StackTable(), to.StackTable(), func(s pprofile.Stack) { x.locations.indices(s.LocationIndices()) })
+	x.links = newTable(from.LinkTable(), to.LinkTable(), func(pprofile.Link) {})
+
+	// Index 0 means "unset", so it keeps its place. Each table here refers only to those before it.
+	for _, t := range []*table{&x.strings, &x.attributes, &x.functions, &x.mappings, &x.locations, &x.stacks, &x.links} {
+		t.index(0)
+	}
+	return x
+}
+
+func (x *extraction) profile(p pprofile.Profile) {
+	for _, v := range []pprofile.ValueType{p.SampleType(), p.PeriodType()} {
+		v.SetTypeStrindex(x.strings.index(v.TypeStrindex()))
+		v.SetUnitStrindex(x.strings.index(v.UnitStrindex()))
+	}
+	x.attributes.indices(p.AttributeIndices())
+	for _, s := range p.Samples().All() {
+		s.SetStackIndex(x.stacks.index(s.StackIndex()))
+		s.SetLinkIndex(x.links.index(s.LinkIndex()))
+		x.attributes.indices(s.AttributeIndices())
+	}
+}

@@ -1,0 +1,100 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package pattern matches a regular expression exactly as package regexp does,
+// but with string searches where it is made of literals, `|`, `.*` and anchors.
+package pattern
+
+import (
+	"regexp"
+	"regexp/syntax"
+	"strings"
+)
+
+// maxSearches is the most searches for one value, past which regexp is used.
+const maxSearches = 32
+
+// Pattern is a compiled expression. It is safe for concurrent use.
+type Pattern struct {
+	re *regexp.Regexp
+
+	literal bool // exact and globs stand for re
+	exact   map[string]struct{}
+	globs   []glob
+	oneLine bool // ... but only on text without a newline, at which `.` stops
+
+	required string // a substring of every match
+}
+
+// Compile parses an expression in the syntax of package regexp.
+func Compile(expr string) (*Pattern, error) {
+	re, err := regexp.Compile(expr)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := syntax.Parse(expr, syntax.Perl)
+	if err != nil {
+		return nil, err
+	}
+	p := &Pattern{re: re, required: required(tree)}
+	sequences, ok := expand(tree)
+	if !ok {
+		return p, nil
+	}
+	exact := map[string]struct{}{}
+	var globs []glob
+	for _, sequence := range sequences {
+		g, ok := newGlob(sequence)
+		switch {
+		case !ok, len(globs) > maxSearches:
+			return p, nil
+		case g.whole:
+			exact[g.prefix] = struct{}{}
+		default:
+			globs = append(globs, g)
+			p.oneLine = p.oneLine || g.oneLine
+		}
+	}
+	p.literal, p.exact, p.globs = true, exact, globs
+	return p, nil
+}
+
+// Match reports whether s holds a match.
+func (p *Pattern) Match(s string) bool {
+	if !p.literal {
+		return strings.Contains(s, p.required) && p.re.MatchString(s)
+	}
+	if len(p.exact) > 0 {
+		if _, ok := p.exact[s]; ok {
+			return true
+		}
+	}
+	for i := range p.globs {
+		if p.globs[i].match(s) {
+			// A glob lets `.*` cross lines, so it can only match too much.
+			return !p.oneLine || strings.IndexByte(s, '\n') < 0 || p.re.MatchString(s)
+		}
+	}
+	return false
+}
+
+// Exact returns the strings that match, if the pattern is only a list of them, as `^(a|b)$` is.
+func (p *Pattern) Exact() (set map[string]struct{}, ok bool) {
+	return p.exact, p.literal && len(p.globs) == 0
+}
+
+// required returns the longest literal that every match must hold.
+func required(re *syntax.Regexp) string {
+	longest := ""
+	switch re.Op {
+	case syntax.OpLiteral:
+		longest, _ = literal(re)
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		for _, sub := range re.Sub {
+			if s := required(sub); len(s) > len(longest) {
+				longest = s
+			}
+		}
+	}
+	return longest
+}
