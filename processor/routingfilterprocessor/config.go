@@ -1,0 +1,23 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package routingfilterprocessor
+
+import (
+	"github.com/bulkhead-otel/bulkhead/internal/rules"
+)
+
+// Config has an error mode, and a table for each signal. The README lists its keys.
+type Config struct {
+	rules.FilterConfig `mapstructure:",squash"`
+}
+
+type (
+	// Table holds the rules for one signal, and the action for what none of them takes.
+	Table = rules.FilterTable
+	// Rule is one named line of a table.
+	Rule = rules.Rule
+)
+
+// Validate reports every error at once, each with its YAML key.
+func (c *Config) Validate() error { return c.Check() }
