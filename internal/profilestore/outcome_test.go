@@ -1,0 +1,97 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package profilestore
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// usage makes samples, gap apart, from percentages of the limit.
+func usage(gap time.Duration, percents ...int64) []Sample {
+	var samples []Sample
+	for i, p := range percents {
+		samples = append(samples, Sample{Time: epoch.Add(time.Duration(i) * gap), Usage: p * 10 * oneMiB, Limit: 1000 * oneMiB})
+	}
+	return samples
+}
+
+func TestOutcomes(t *testing.T) {
+	ended := Info{Ended: epoch}
+	for name, c := range map[string]struct {
+		run      Run
+		want     Outcome
+		evidence string
+	}{
+		"a clean end near the limit":      {Run{Info: ended, Trace: usage(0, 99)}, Clean, "shut down"},
+		"a panic during shutdown":         {Run{Info: ended, Traceback: "panic: \x1b[2Jboom\n\ngoroutine 1"}, Crashed, `"panic: \x1b[2Jboom"`},
+		"a kill at low memory":            {Run{Trace: usage(time.Second, 10, 10)}, Killed, "10% of the limit"},
+		"a kill long after a peak":        {Run{Trace: usage(time.Minute, 95, 40)}, Killed, "40%"},
+		"a kill during a slow climb":      {Run{Trace: usage(10*time.Second, 40, 55, 70)}, Killed, "70%"},
+		"a kill during start-up":          {Run{Trace: usage(50*time.Millisecond, 5, 30)}, Killed, "30%"},
+		"a kill after a small jump":       {Run{Trace: usage(5*time.Millisecond, 60, 62)}, Killed, "62%"},
+		"a kill before any sample":        {Run{}, Killed, "no record"},
+		"a kill near the limit":           {Run{Trace: usage(time.Second, 92, 92)}, LikelyOOM, "92%"},
+		"a kill during a fast climb":      {Run{Trace: usage(100*time.Millisecond, 30, 45, 60)}, LikelyOOM, "1500 MiB a second"},
+		"a counter that rose":             {Run{observed: observation{OOMKills: new(int64(1))}}, OOMKilled, "from 0 to 1"},
+		"a supervisor's kill":             {Run{Trace: usage(0, 99), observed: observation{OOMKills: new(int64(0))}}, LikelyOOM, "counted no OOM kill"},
+		"a lock that cannot be probed":    {Run{Trace: usage(0, 99), observed: observation{Alive: true, Doubt: "no locks"}}, Running, "may be dead"},
+		"the same, but after a clean end": {Run{Info: ended, observed: observation{Alive: true, Doubt: "no locks"}}, Clean, "shut down"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			outcome, evidence := judge(&c.run)
+			assert.Equal(t, c.want, outcome)
+			assert.Contains(t, strings.Join(evidence, " "), c.evidence)
+		})
+	}
+}
+
+// dieInCgroup leaves a run that died near its limit, in a cgroup that had counted 3 kills.
+func dieInCgroup(t *testing.T, dir, cgroupDir string) *Writer {
+	t.Helper()
+	put(t, "oom 9\noom_kill 3\noom_group_kill 0\n", cgroupDir, "memory.events")
+	cgroup, ok := ReadCgroup(2, cgroupDir)
+	require.True(t, ok)
+	w := begin(t, dir, epoch)
+	require.NoError(t, w.Update(func(i *Info) { i.Cgroup = cgroup }))
+	require.NoError(t, w.Trace(usage(0, 97)[0]))
+	require.NoError(t, w.Close())
+	return w
+}
+
+func TestACgroupMadeAnewSaysNothingOfTheOldRun(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs inodes")
+	}
+	dir, cgroupDir := t.TempDir(), filepath.Join(t.TempDir(), "unit")
+	w := dieInCgroup(t, dir, cgroupDir)
+	require.NoError(t, os.Rename(cgroupDir, cgroupDir+".old"))
+	put(t, "oom_kill 7\n", cgroupDir, "memory.events")
+	assert.Equal(t, LikelyOOM, read(t, dir, w).Outcome)
+}
+
+func TestSettleFixesTheOutcomeAgainstLaterKills(t *testing.T) {
+	dir, cgroupDir := t.TempDir(), t.TempDir()
+	w := dieInCgroup(t, dir, cgroupDir)
+	require.NoError(t, openStore(t, dir).Settle())
+	put(t, "oom_kill 4\n", cgroupDir, "memory.events")
+	require.NoError(t, openStore(t, dir).Settle())
+	assert.Equal(t, LikelyOOM, read(t, dir, w).Outcome)
+}
+
+func TestSettleKeepsAKillAfterItsCgroupIsGone(t *testing.T) {
+	dir, cgroupDir := t.TempDir(), t.TempDir()
+	w := dieInCgroup(t, dir, cgroupDir)
+	put(t, "oom_kill 4\n", cgroupDir, "memory.events")
+	require.NoError(t, openStore(t, dir).Settle())
+	require.NoError(t, os.RemoveAll(cgroupDir))
+	assert.Equal(t, OOMKilled, read(t, dir, w).Outcome)
+}
