@@ -1,0 +1,159 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package filter holds the commands that write and explain routingfilter configs.
+package filter
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/configfile"
+	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/explain"
+	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/migrate"
+)
+
+const (
+	standardInput = "-"
+	// maxConfigSize stops a data file that is given in the config's place.
+	maxConfigSize = 16 << 20
+)
+
+// Command returns "bulkhead filter".
+func Command() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "filter",
+		Short: "Move from filter processors to routingfilter, and see what its rules do",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(migrateCommand(), explainCommand())
+	return cmd
+}
+
+func migrateCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "migrate CONFIG",
+		Short: "Print a config with each chain of filter processors merged into a routingfilter",
+		Long: `Print a Collector config with each run of consecutive filter processors merged
+into one routingfilter that passes the same data. The file itself is not changed.
+
+Comments, anchors, layout and references such as ${env:X} are kept. A filter that
+cannot be translated exactly stays as it is, and standard error tells why.
+CONFIG may be "-", for standard input.`,
+		Example: "  bulkhead filter migrate config.yaml > migrated.yaml",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return printable(runMigrate(cmd, args[0]))
+		},
+	}
+}
+
+func runMigrate(cmd *cobra.Command, path string) error {
+	file, err := readConfig(cmd, path)
+	if err != nil {
+		return err
+	}
+	result, err := migrate.Migrate(file)
+	if err != nil {
+		return err
+	}
+	for _, note := range result.Notes {
+		cmd.PrintErrln(explain.Printable(note))
+	}
+	_, err = cmd.OutOrStdout().Write(result.Config)
+	return err
+}
+
+func explainCommand() *cobra.Command {
+	var values uint16
+	cmd := &cobra.Command{
+		Use:   "explain CONFIG [DATA.json]",
+		Short: "Show how each rule is evaluated, and what it would take from sample data",
+		Long: `Show the level of each routingfilter rule, and whether it is on the fast path.
+
+With OTLP JSON, as the file exporter writes it or as one document, also show what
+each rule would take and which values its patterns matched. Each table gets all
+of the data, whatever stands before it in a pipeline.
+Either file may be "-", for standard input.`,
+		Example: `  bulkhead filter explain config.yaml sample.json
+  bulkhead filter migrate config.yaml | bulkhead filter explain - sample.json`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return printable(runExplain(cmd, args, int(values)))
+		},
+	}
+	cmd.Flags().Uint16Var(&values, "values", 20, "how many values to list for each pattern")
+	return cmd
+}
+
+func runExplain(cmd *cobra.Command, paths []string, values int) error {
+	if len(paths) == 2 && paths[0] == standardInput && paths[1] == standardInput {
+		return errors.New("only one of CONFIG and DATA.json can be standard input")
+	}
+	file, err := readConfig(cmd, paths[0])
+	if err != nil {
+		return err
+	}
+	explanation, err := explain.New(cmd.Context(), file)
+	if err != nil {
+		return err
+	}
+	for _, path := range paths[1:] {
+		err := withText(cmd, path, func(name string, text io.Reader) error {
+			note, err := explanation.Read(cmd.Context(), name, text)
+			if note != "" {
+				cmd.PrintErrln(explain.Printable(note))
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	_, err = io.WriteString(cmd.OutOrStdout(), explanation.Report(values))
+	return err
+}
+
+func readConfig(cmd *cobra.Command, path string) (file *configfile.File, err error) {
+	err = withText(cmd, path, func(name string, text io.Reader) error {
+		data, err := io.ReadAll(io.LimitReader(text, maxConfigSize+1))
+		if err != nil {
+			return err
+		}
+		if len(data) > maxConfigSize {
+			return fmt.Errorf("%s: over %d MiB, which is too large for a config", name, maxConfigSize>>20)
+		}
+		file, err = configfile.Parse(name, data)
+		return err
+	})
+	return file, err
+}
+
+// withText opens a file as UTF-8, or as its byte-order mark says.
+func withText(cmd *cobra.Command, path string, use func(name string, text io.Reader) error) error {
+	name, source := "standard input", cmd.InOrStdin()
+	if path != standardInput {
+		f, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		name, source = path, f
+	}
+	return use(name, transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
+}
+
+// printable makes an error safe for a terminal, as it may quote a file.
+func printable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(explain.Printable(err.Error()))
+}

@@ -1,0 +1,112 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package filter
+
+import (
+	"flag"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var update = flag.Bool("update", false, "write the expected files anew")
+
+func run(t *testing.T, stdin string, args ...string) (stdout, stderr string, err error) {
+	var out, notes strings.Builder
+	cmd := Command()
+	cmd.SilenceErrors, cmd.SilenceUsage = true, true
+	cmd.SetArgs(args)
+	cmd.SetIn(strings.NewReader(stdin))
+	cmd.SetOut(&out)
+	cmd.SetErr(&notes)
+	err = cmd.ExecuteContext(t.Context())
+	return out.String(), notes.String(), err
+}
+
+func TestExplain(t *testing.T) {
+	for wantPath, args := range map[string][]string{
+		"testdata/tables.want": {"explain", "testdata/tables.yaml"},
+		"testdata/sample.want": {"explain", "testdata/tables.yaml", "testdata/sample.json"},
+	} {
+		got, notes, err := run(t, "", args...)
+		require.NoError(t, err)
+		assert.Empty(t, notes)
+		if *update {
+			require.NoError(t, os.WriteFile(wantPath, []byte(got), 0o644))
+		}
+		want, err := os.ReadFile(wantPath)
+		require.NoError(t, err)
+		assert.Equal(t, string(want), got)
+	}
+}
+
+func TestExplainListsAsManyValuesAsAsked(t *testing.T) {
+	got, _, err := run(t, "", "explain", "--values", "1", "testdata/tables.yaml", "testdata/sample.json")
+	require.NoError(t, err)
+	assert.Regexp(t, `matched 2 values\n +2  "api.calls"\n +\.\.\.  1 more`, got)
+}
+
+func TestExplainPointsAtTheLineOfABadConfig(t *testing.T) {
+	const head = "processors:\n  routingfilter:\n    logs:\n      rules:\n        - name: a\n          action: drop\n          conditions:\n            - log.body == 1\n"
+	for tail, want := range map[string]string{
+		"            - log.body == 1 && true\n":      `input:9: routingfilter: .*"a".*and`,
+		"            - log.body == ${env:NOT_SET}\n": `input:9: \$\{env:NOT_SET\} is not set`,
+		"        - {name: b, dryrun: true}\n":        `input:9: routingfilter: .*invalid keys: dryrun`,
+		"    log: {}\n":                              `input:2: routingfilter: .*invalid keys: log`,
+		"            - \"log.body == \\e[2J\"\n":     `^[^\x1b]*$`,
+	} {
+		_, _, err := run(t, head+tail, "explain", "-")
+		require.Error(t, err, tail)
+		assert.Regexp(t, want, err.Error())
+	}
+}
+
+func TestExplainPointsAtTheLineOfBadData(t *testing.T) {
+	const good = `{"resourceMetrics": []}` + "\n"
+	for data, want := range map[string]string{
+		"\n":                             "standard input: there is no data in it",
+		good + "\n" + `{"resourceMetr`:   "input:3: the file ends inside the document that starts here",
+		good + "{\n\"a\": 1,\n\"b\" 2}":  "input:4: not JSON",
+		good + "\x00\x00\x01\x02":        "input:2: not JSON",
+		"[" + good + "]":                 "input:1: not OTLP JSON: each document is an object",
+		good + good + `{"level":"info"}`: "input:3: not OTLP JSON: it has no resourceMetrics",
+		good + `{"resourceMetrics": 5}`:  "input:2: the document that starts here is not OTLP metrics",
+	} {
+		_, _, err := run(t, data, "explain", "testdata/tables.yaml", "-")
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestExplainTellsOfFieldsThatItPassesOver(t *testing.T) {
+	_, notes, err := run(t, "{}\n"+`{"resourceMetrics": [{"scopeMetric": []}]}`, "explain", "testdata/tables.yaml", "-")
+	require.NoError(t, err)
+	assert.Regexp(t, `^standard input:2: passing over .*scopeMetric`, notes)
+}
+
+func TestMigrateFeedsExplain(t *testing.T) {
+	config, notes, err := run(t, `
+processors:
+  filter/queries: {metrics: {metric: ['name == "queries"']}}
+service: {pipelines: {metrics: {processors: [filter/queries]}}}
+`, "migrate", "-")
+	require.NoError(t, err)
+	assert.Equal(t, "standard input:4: metrics: filter/queries replaced by routingfilter/metrics\n", notes)
+	report, _, err := run(t, config, "explain", "-", "testdata/sample.json")
+	require.NoError(t, err)
+	assert.Regexp(t, `queries +drop +metric +fast +2 +40.0%`, report)
+}
+
+func TestUsageErrors(t *testing.T) {
+	for want, args := range map[string][]string{
+		`unknown command "migrat"`: {"migrat"},
+		"open absent.yaml":         {"migrate", "absent.yaml"},
+		"only one of":              {"explain", "-", "-"},
+	} {
+		_, _, err := run(t, "", args...)
+		assert.ErrorContains(t, err, want)
+	}
+}

@@ -1,0 +1,140 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package configfile reads a Collector config together with the place of each
+// node and comment, so that errors name a line and edits leave the rest of the
+// text as it was. Encoding the tree again would lose blank lines and layout.
+package configfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"sort"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// File is a parsed config and the edits made to it so far.
+type File struct {
+	// Root is the top-level mapping.
+	Root *yaml.Node
+
+	name     string
+	text     string // with LF line ends
+	lineEnd  string
+	lines    []int // the offset of each line
+	comments []*Comment
+	edits    []edit
+}
+
+// Parse reads one YAML document, in UTF-8 without a byte-order mark. The name is for messages.
+func Parse(name string, data []byte) (*File, error) {
+	f := &File{name: name, lineEnd: "\n"}
+	text := string(data)
+	if first, _, _ := strings.Cut(text, "\n"); strings.HasSuffix(first, "\r") {
+		f.lineEnd = "\r\n"
+	}
+	f.text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	if err := f.indexLines(); err != nil {
+		return nil, err
+	}
+
+	decoder := yaml.NewDecoder(strings.NewReader(f.text))
+	for {
+		var doc yaml.Node
+		err := decoder.Decode(&doc)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, f.syntaxError(err)
+		}
+		switch top := doc.Content[0]; {
+		case f.Root == nil:
+			f.Root = top
+		case !IsNull(top):
+			return nil, f.Errorf(top, "a second YAML document starts here, and the Collector reads only the first")
+		}
+	}
+	if IsNull(f.Root) {
+		return nil, fmt.Errorf("%s: the file, or its first YAML document, is empty", name)
+	}
+	if f.Root.Kind != yaml.MappingNode {
+		return nil, f.Errorf(f.Root, "not a Collector config: the top level is not a mapping")
+	}
+	// Only decoding finds repeated keys, and aliases that loop or multiply.
+	if _, err := f.Values(); err != nil {
+		return nil, err
+	}
+	f.findComments()
+	return f, nil
+}
+
+// indexLines breaks lines where the YAML parser does.
+func (f *File) indexLines() error {
+	f.lines = []int{0}
+	for i, r := range f.text {
+		switch {
+		case r == '\n' || r == '\u0085' || r == '\u2028' || r == '\u2029':
+			f.lines = append(f.lines, i+utf8.RuneLen(r))
+		case r == utf8.RuneError && !strings.HasPrefix(f.text[i:], string(utf8.RuneError)):
+			return fmt.Errorf("%s:%d: the text is not UTF-8; save the file as UTF-8", f.name, len(f.lines))
+		case r < ' ' && r != '\t' || r == 0x7f:
+			return fmt.Errorf("%s:%d: YAML does not allow the control character %U", f.name, len(f.lines), r)
+		}
+	}
+	return nil
+}
+
+var unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+
+func (f *File) syntaxError(err error) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
+		message = typeErr.Errors[0]
+	}
+	if rest, ok := strings.CutPrefix(message, "line "); ok {
+		return fmt.Errorf("%s:%s", f.name, rest)
+	}
+	// The parser gives no line for an alias without an anchor.
+	if m := unknownAnchor.FindStringSubmatch(message); m != nil {
+		if at := regexp.MustCompile(`(?m)^[^#\n]*\*` + regexp.QuoteMeta(m[1]) + `\b`).FindStringIndex(f.text); at != nil {
+			return fmt.Errorf("%s:%d: %s", f.name, sort.SearchInts(f.lines, at[0]+1), message)
+		}
+	}
+	return fmt.Errorf("%s: %s", f.name, message)
+}
+
+// Values returns a fresh copy of the config as plain data, with aliases expanded.
+func (f *File) Values() (map[string]any, error) {
+	var values map[string]any
+	if err := f.Root.Decode(&values); err != nil {
+		return nil, f.syntaxError(err)
+	}
+	return values, nil
+}
+
+// Errorf returns an error that starts with the file's name and the node's line.
+func (f *File) Errorf(n *yaml.Node, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", f.name, n.Line, fmt.Errorf(format, args...))
+}
+
+// Bytes returns the text with the edits applied, and with the line ends that it came with.
+func (f *File) Bytes() []byte {
+	slices.SortStableFunc(f.edits, func(a, b edit) int { return a.start - b.start })
+	var out bytes.Buffer
+	done := 0
+	for _, e := range f.edits {
+		out.WriteString(f.text[done:max(done, e.start)])
+		out.WriteString(e.text)
+		done = max(done, e.end)
+	}
+	out.WriteString(f.text[done:])
+	return bytes.ReplaceAll(out.Bytes(), []byte("\n"), []byte(f.lineEnd))
+}

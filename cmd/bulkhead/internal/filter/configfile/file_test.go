@@ -1,0 +1,81 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package configfile
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestParseNamesTheCauseAndTheLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"# nothing\n":            "c.yaml: the file, or its first YAML document, is empty",
+		"\n- a\n":                "c.yaml:2: not a Collector config",
+		"a: 1\nb:\n\tc: 2\n":     "c.yaml:3: found character that cannot start any token",
+		"a: 1\nb: 2\na: 3\n":     `c.yaml:3: mapping key "a" already defined at line 1`,
+		"a: 1\n---\nb: 2\n":      "c.yaml:3: a second YAML document",
+		"a: 1\r\nb: gr\xf6\xdfe": "c.yaml:2: the text is not UTF-8",
+		"a: 1\nb: \x1b[0m":       "c.yaml:2: YAML does not allow the control character U+001B",
+		"a: 1\n# *x\nb: *x\n":    "c.yaml:3: unknown anchor 'x'",
+		"a: &x [*x]\n":           "anchor 'x' value contains itself",
+	} {
+		_, err := Parse("c.yaml", []byte(text))
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestOnlyCommentsAreComments(t *testing.T) {
+	f, err := Parse("c.yaml", []byte(`# 1
+é: a#b # 2
+b: &x "a \" # b" # 3
+c: 'it''s # b'
+d: | # 4
+  # text
+  more # text
+# 5
+e: [a, # 6
+  b]
+`))
+	require.NoError(t, err)
+	var texts []string
+	for _, c := range f.comments {
+		texts = append(texts, c.Text)
+	}
+	assert.Equal(t, []string{"# 1", "# 2", "# 3", "# 4", "# 5", "# 6"}, texts)
+}
+
+func TestEdit(t *testing.T) {
+	keep, remove := Change{}, Change{Remove: true}
+	replace, add := Change{Remove: true, Add: []string{"x", "y"}}, Change{Add: []string{"x: 1"}}
+	for _, c := range []struct {
+		text    string
+		changes []Change
+		want    string
+	}{
+		{"k: [a, b, c]", []Change{remove, replace, keep}, "k: [x, y, c]"},
+		{"k: [a, b, c]", []Change{keep, remove, remove}, "k: [a]"},
+		{"k: [ a , b ]", []Change{remove, remove}, "k: [  ]"},
+		{"k: [\n  a,\n  b, # why\n  c,\n]", []Change{remove, remove, keep}, "k: [\n   # why\n  c,\n]"},
+		{"k: {a: [1, # why\n  2], b: , c: {}}", []Change{remove, remove, add}, "k: { # why\n     c: {}, x: 1}"},
+		{"k:\n- a # why\n-\n  b\n- c\n", []Change{remove, replace, keep}, "k:\n# why\n- x\n- y\n- c\n"},
+		{"k:\n  a:\n\n  b: |\n    # text\n\n  c: 1\n", []Change{keep, remove, keep}, "k:\n  a:\n\n  c: 1\n"},
+		{"k:\n  a: &n\n  b: !!str\n    c", []Change{remove, add}, "k:\n  b: !!str\n    c\n  x: 1\n"},
+	} {
+		f, err := Parse("c.yaml", []byte(c.text))
+		require.NoError(t, err)
+		f.Edit(Lookup(f.Root, "k"), c.changes)
+		assert.Equal(t, c.want, string(f.Bytes()), c.text)
+	}
+}
+
+func TestLookupFollowsMerges(t *testing.T) {
+	f, err := Parse("c.yaml", []byte("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {<<: [*a, *b], x: 3}"))
+	require.NoError(t, err)
+	for key, want := range map[string]string{"x": "3", "y": "1", "z": "2"} {
+		assert.Equal(t, want, Lookup(f.Root, "c", key).Value)
+	}
+	assert.Nil(t, Lookup(f.Root, "c", "x", "deeper"))
+}

@@ -1,0 +1,147 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package explain shows how the routingfilter tables of a config are compiled,
+// and what their rules would take from a sample of data.
+package explain
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"go.opentelemetry.io/collector/confmap"
+	"go.opentelemetry.io/collector/confmap/provider/envprovider"
+	"go.opentelemetry.io/collector/confmap/provider/fileprovider"
+	"go.opentelemetry.io/collector/confmap/provider/yamlprovider"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/configfile"
+	"github.com/bulkhead-otel/bulkhead/internal/rules"
+)
+
+// maxValues bounds the distinct values that are kept for each pattern.
+const maxValues = 10_000
+
+// table is one component's rules for one signal.
+type table struct {
+	component string
+	signal    rules.Signal
+	compiled  *rules.Table
+	trial     *rules.Trial
+}
+
+// Explanation holds the tables of a config, and what they took from the data read so far.
+type Explanation struct {
+	tables []*table
+	// batches counts the data read, by signal. It is nil until some is.
+	batches map[rules.Signal]int
+}
+
+// New compiles each routingfilter processor and connector in the file, with
+// ${env:X} and ${file:X} resolved as the Collector would resolve them here.
+func New(ctx context.Context, file *configfile.File) (*Explanation, error) {
+	if err := file.RequireNesting("processors", "connectors"); err != nil {
+		return nil, err
+	}
+	processors, processorErr := load[rules.FilterTable](ctx, file, "processor")
+	connectors, connectorErr := load[rules.RouteTable](ctx, file, "connector")
+	if err := errors.Join(processorErr, connectorErr); err != nil {
+		return nil, err
+	}
+	if len(processors)+len(connectors) == 0 {
+		return nil, file.Errorf(file.Root, "no routingfilter with rules under processors or connectors; "+
+			`"bulkhead filter migrate" makes one from filter processors`)
+	}
+	return &Explanation{tables: append(processors, connectors...)}, nil
+}
+
+func load[T rules.FilterTable | rules.RouteTable](ctx context.Context, file *configfile.File, kind string) ([]*table, error) {
+	var tables []*table
+	var errs []error
+	for _, e := range configfile.Entries(configfile.Lookup(file.Root, kind+"s")) {
+		if !configfile.HasType(e.Key.Value, "routingfilter") {
+			continue
+		}
+		if err := requireVariables(file, e.Value); err != nil {
+			errs = append(errs, err)
+			continue
+		}
+		found, err := compile[T](ctx, e.Value, kind+" "+e.Key.Value)
+		if err != nil {
+			errs = append(errs, locate(file, e, err))
+		}
+		tables = append(tables, found...)
+	}
+	return tables, errors.Join(errs...)
+}
+
+func compile[T rules.FilterTable | rules.RouteTable](ctx context.Context, n *yaml.Node, component string) ([]*table, error) {
+	conf, err := resolve(ctx, n)
+	if err != nil {
+		return nil, err
+	}
+	var config rules.Config[T]
+	if err := conf.Unmarshal(&config); err != nil {
+		return nil, err
+	}
+	if err := config.Check(); err != nil {
+		return nil, err
+	}
+	var tables []*table
+	for _, signal := range rules.Signals {
+		if conf.Get(string(signal)) == nil {
+			continue
+		}
+		compiled, err := config.Compile(signal)
+		if err != nil {
+			return nil, err
+		}
+		tables = append(tables, &table{component: component, signal: signal, compiled: compiled, trial: rules.NewTrial(compiled, maxValues)})
+	}
+	return tables, nil
+}
+
+// resolve expands one component alone, so that the secrets of others need not be at hand.
+func resolve(ctx context.Context, n *yaml.Node) (*confmap.Conf, error) {
+	var value any
+	if err := n.Decode(&value); err != nil {
+		return nil, err
+	}
+	text, err := yaml.Marshal(map[string]any{"component": value})
+	if err != nil {
+		return nil, err
+	}
+	resolver, err := confmap.NewResolver(confmap.ResolverSettings{
+		URIs:              []string{"yaml:" + string(text)},
+		DefaultScheme:     "env",
+		ProviderFactories: []confmap.ProviderFactory{yamlprovider.NewFactory(), envprovider.NewFactory(), fileprovider.NewFactory()},
+	})
+	if err != nil {
+		return nil, err
+	}
+	conf, err := resolver.Resolve(ctx)
+	if err = errors.Join(err, resolver.Shutdown(ctx)); err != nil {
+		return nil, err
+	}
+	return conf.Sub("component")
+}
+
+// requireVariables refuses an unset variable. The Collector would make it
+// empty, but here it more likely means that this is not the collector's environment.
+func requireVariables(file *configfile.File, n *yaml.Node) error {
+	n = configfile.Resolve(n)
+	for _, reference := range configfile.References(n.Value) {
+		name := strings.TrimPrefix(reference[len("${"):len(reference)-len("}")], "env:")
+		if _, set := os.LookupEnv(name); !set && !strings.Contains(name, ":") {
+			return file.Errorf(n, "%s is not set; set it to the value that the collector gets", reference)
+		}
+	}
+	for _, child := range n.Content {
+		if err := requireVariables(file, child); err != nil {
+			return err
+		}
+	}
+	return nil
+}

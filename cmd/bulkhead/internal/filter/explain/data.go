@@ -1,0 +1,137 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package explain
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+	"go.opentelemetry.io/collector/pdata/pprofile"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/bulkhead-otel/bulkhead/internal/rules"
+)
+
+// signalOf maps the top-level keys of OTLP JSON, in both spellings that pdata reads.
+var signalOf = map[string]rules.Signal{
+	"resourceMetrics": rules.Metrics, "resource_metrics": rules.Metrics,
+	"resourceLogs": rules.Logs, "resource_logs": rules.Logs,
+	"resourceSpans": rules.Traces, "resource_spans": rules.Traces,
+	"resourceProfiles": rules.Profiles, "resource_profiles": rules.Profiles,
+}
+
+// Read tries the tables on a stream of OTLP JSON documents, one in memory at a
+// time. It returns a note about the first field that it had to pass over, if any.
+func (e *Explanation) Read(ctx context.Context, name string, r io.Reader) (note string, err error) {
+	e.batches = map[rules.Signal]int{}
+	var unread bytes.Buffer // what the decoder has taken past the last document
+	decoder := json.NewDecoder(io.TeeReader(r, &unread))
+	line, offset := 1, int64(0)
+	for {
+		var doc json.RawMessage
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return "", syntaxError(name, line, unread.Bytes(), err)
+		}
+		text := unread.Next(int(decoder.InputOffset() - offset))
+		offset = decoder.InputOffset()
+		line += newlines(text[:len(text)-len(doc)])
+		if !utf8.Valid(doc) && note == "" {
+			note = fmt.Sprintf("%s:%d: some text is not UTF-8, and is taken byte for byte", name, line)
+		}
+		skipped, err := e.try(ctx, doc)
+		if err != nil {
+			return "", fmt.Errorf("%s:%d: %w", name, line, err)
+		}
+		if skipped != nil && note == "" {
+			note = fmt.Sprintf("%s:%d: passing over what OTLP does not define: %v", name, line, skipped)
+		}
+		line += newlines(doc)
+	}
+	if len(e.batches) == 0 {
+		return "", fmt.Errorf("%s: there is no data in it", name)
+	}
+	return note, nil
+}
+
+func newlines(text []byte) int { return bytes.Count(text, []byte("\n")) }
+
+// syntaxError names the line at which the rest of the stream stops being JSON.
+func syntaxError(name string, line int, rest []byte, err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		start := len(rest) - len(bytes.TrimLeft(rest, " \t\r\n"))
+		return fmt.Errorf("%s:%d: the file ends inside the document that starts here; is it still being written?", name, line+newlines(rest[:start]))
+	}
+	if _, ok := errors.AsType[*json.SyntaxError](err); !ok {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	// Unlike the decoder's, this offset counts from the start of rest.
+	if at, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(rest, new(json.RawMessage))); ok {
+		line += newlines(rest[:max(at.Offset-1, 0)])
+	}
+	return fmt.Errorf("%s:%d: not JSON: %w; the file exporter writes it with format json and no compression", name, line, err)
+}
+
+// try gives one document to the tables of its signal.
+func (e *Explanation) try(ctx context.Context, doc []byte) (skipped, err error) {
+	var keys map[string]json.RawMessage
+	if doc[0] != '{' || json.Unmarshal(doc, &keys) != nil {
+		return nil, errors.New("not OTLP JSON: each document is an object, and they follow one another without an enclosing array")
+	}
+	found := map[rules.Signal]bool{}
+	for key := range keys {
+		if signal, ok := signalOf[key]; ok {
+			found[signal] = true
+		}
+	}
+	if len(found) == 0 && len(keys) > 0 {
+		return nil, errors.New("not OTLP JSON: it has no resourceMetrics, resourceLogs, resourceSpans or resourceProfiles")
+	}
+	for signal := range found {
+		run, strictErr := decode(signal, doc, true)
+		if strictErr != nil {
+			if run, err = decode(signal, doc, false); err != nil {
+				return nil, fmt.Errorf("the document that starts here is not OTLP %s: %w", signal, err)
+			}
+		}
+		// Each signal's decoder sees the other signals' keys as unknown.
+		if len(found) == 1 {
+			skipped = strictErr
+		}
+		e.batches[signal]++
+		for _, t := range e.tables {
+			if t.signal == signal {
+				run(ctx, t.trial)
+			}
+		}
+	}
+	return skipped, nil
+}
+
+type trialRun func(context.Context, *rules.Trial)
+
+func decode(signal rules.Signal, doc []byte, strict bool) (trialRun, error) {
+	switch signal {
+	case rules.Metrics:
+		batch, err := (&pmetric.JSONUnmarshaler{DisallowUnknownFields: strict}).UnmarshalMetrics(doc)
+		return func(ctx context.Context, t *rules.Trial) { t.Metrics(ctx, batch) }, err
+	case rules.Logs:
+		batch, err := (&plog.JSONUnmarshaler{DisallowUnknownFields: strict}).UnmarshalLogs(doc)
+		return func(ctx context.Context, t *rules.Trial) { t.Logs(ctx, batch) }, err
+	case rules.Traces:
+		batch, err := (&ptrace.JSONUnmarshaler{DisallowUnknownFields: strict}).UnmarshalTraces(doc)
+		return func(ctx context.Context, t *rules.Trial) { t.Traces(ctx, batch) }, err
+	default:
+		batch, err := (&pprofile.JSONUnmarshaler{DisallowUnknownFields: strict}).UnmarshalProfiles(doc)
+		return func(ctx context.Context, t *rules.Trial) { t.Profiles(ctx, batch) }, err
+	}
+}

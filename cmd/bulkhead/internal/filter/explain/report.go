@@ -1,0 +1,172 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/bulkhead-otel/bulkhead/internal/rules"
+)
+
+var itemsOf = map[rules.Signal]string{
+	rules.Metrics: "data point", rules.Logs: "log record", rules.Traces: "span", rules.Profiles: "profile",
+}
+
+// Report returns the text for a person, with at most shown values of each pattern.
+func (e *Explanation) Report(shown int) string {
+	var sections []string
+	for _, t := range e.tables {
+		sections = append(sections, t.report(e.batches, shown))
+	}
+	for _, signal := range rules.Signals {
+		if e.batches[signal] > 0 && !slices.ContainsFunc(e.tables, func(t *table) bool { return t.signal == signal }) {
+			sections = append(sections, fmt.Sprintf("The data holds %s, for which no routingfilter has a table.\n", signal))
+		}
+	}
+	return strings.Join(sections, "\n")
+}
+
+func (t *table) report(batches map[rules.Signal]int, shown int) string {
+	infos := append(slices.Clone(t.compiled.Rules()), t.compiled.Default())
+	reports := t.trial.Report()
+	tried := batches[t.signal] > 0
+	var total int64
+	for i, r := range reports {
+		if !infos[i].DryRun {
+			total += r.Items
+		}
+	}
+
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s, %s", inline(t.component), t.signal)
+	header := "  RULE\tACTION\tLEVEL\tPATH"
+	switch {
+	case tried:
+		fmt.Fprintf(&out, ": %s", count(total, itemsOf[t.signal]))
+		header += "\tTAKES\tSHARE"
+	case batches != nil:
+		fmt.Fprintf(&out, ": the data holds no %s", t.signal)
+	}
+	out.WriteString("\n")
+	columns := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(columns, header)
+	for i, info := range infos {
+		level, path := info.Level, "fast"
+		if len(info.Fallback) > 0 {
+			path = "OTTL"
+		}
+		if i == len(infos)-1 {
+			level, path = "-", "-"
+		}
+		fmt.Fprintf(columns, "  %s\t%s\t%s\t%s", inline(info.Name), inline(action(info)), level, path)
+		if tried {
+			fmt.Fprintf(columns, "\t%s\t%s", takes(reports[i]), share(reports[i].Items, total))
+		}
+		fmt.Fprintln(columns)
+	}
+	_ = columns.Flush() // A strings.Builder takes everything.
+
+	for i, info := range infos {
+		if lines := details(info, reports[i], tried, shown); len(lines) > 0 {
+			fmt.Fprintf(&out, "\n  %s\n", inline(info.Name))
+			for _, line := range lines {
+				fmt.Fprintf(&out, "    %s\n", inline(line))
+			}
+		}
+	}
+	return out.String()
+}
+
+func action(info rules.RuleInfo) string {
+	text := string(info.Action)
+	if len(info.Pipelines) > 0 {
+		var ids []string
+		for _, id := range info.Pipelines {
+			ids = append(ids, id.String())
+		}
+		text = "to " + strings.Join(ids, ", ")
+	}
+	if info.DryRun {
+		text += " (dry run)"
+	}
+	return text
+}
+
+func takes(r rules.RuleReport) string {
+	text := strconv.FormatInt(r.Items, 10)
+	if r.SpanEvents > 0 {
+		text += " and " + count(r.SpanEvents, "event")
+	}
+	return text
+}
+
+func share(part, total int64) string {
+	if total == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(total))
+}
+
+func details(info rules.RuleInfo, r rules.RuleReport, tried bool, shown int) []string {
+	var lines []string
+	if info.Warning != "" {
+		lines = append(lines, "warning: "+info.Warning)
+	}
+	for _, term := range info.Fallback {
+		lines = append(lines, "left to OTTL: "+strings.Join(strings.Fields(term), " "))
+	}
+	if !tried {
+		return lines
+	}
+	if r.Errors > 0 {
+		lines = append(lines, fmt.Sprintf("%s, the first: %v", count(r.Errors, "error"), r.FirstError))
+	}
+	for _, p := range r.Patterns {
+		values := count(int64(len(p.Values)), "value")
+		if p.Truncated {
+			values = "more than " + values
+		}
+		if p.Negated {
+			values += ", under not"
+		}
+		lines = append(lines, fmt.Sprintf("%q on %s matched %s", p.Pattern, p.Path, values))
+		for _, v := range p.Values[:min(shown, len(p.Values))] {
+			lines = append(lines, fmt.Sprintf("%8d  %q", v.Items, v.Value))
+		}
+		if len(p.Values) > shown {
+			lines = append(lines, fmt.Sprintf("%8s  %d more; raise --values to see them", "...", len(p.Values)-shown))
+		}
+	}
+	return lines
+}
+
+func count(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// inline keeps a user's text on its line and in its column.
+func inline(text string) string {
+	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(Printable(text))
+}
+
+// Printable escapes what a terminal would act on, other than newlines and tabs.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) || r == '\n' || r == '\t' {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}

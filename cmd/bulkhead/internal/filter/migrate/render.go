@@ -1,0 +1,202 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package migrate
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/configfile"
+)
+
+// renderer writes processors in block style, with the comments, anchors and quoting of the filters.
+type renderer struct {
+	file     *configfile.File
+	step     int
+	comments map[*yaml.Node][]*configfile.Comment
+	// aliasable holds the nodes whose anchors stand above the text being written.
+	aliasable map[*yaml.Node]bool
+	// orphans holds the nodes whose anchors go with their definitions, unless they are written again.
+	orphans map[*yaml.Node]bool
+	lines   []string
+}
+
+// newRenderer prepares for text that is put right after the given node.
+func newRenderer(m *migration, after *yaml.Node) *renderer {
+	r := &renderer{
+		file:      m.file,
+		step:      min(max(m.section.Content[0].Column-1, 2), 8),
+		comments:  map[*yaml.Node][]*configfile.Comment{},
+		aliasable: map[*yaml.Node]bool{},
+		orphans:   map[*yaml.Node]bool{},
+	}
+	lastLine := 0
+	configfile.Walk(after, func(n *yaml.Node) { lastLine = max(lastLine, n.Line) })
+	anchors := map[string][]*yaml.Node{}
+	configfile.Walk(m.file.Root, func(n *yaml.Node) {
+		if n.Anchor != "" {
+			anchors[n.Anchor] = append(anchors[n.Anchor], n)
+		}
+	})
+	doomed := m.doomed()
+	for _, nodes := range anchors {
+		// What a name that is used twice means depends on the place, so its value is written out.
+		if n := nodes[0]; len(nodes) == 1 {
+			r.orphans[n] = doomed[n] != nil
+			r.aliasable[n] = doomed[n] == nil && n.Line <= lastLine
+		}
+	}
+	for _, f := range m.filters {
+		if i := slices.Index(m.section.Content, f.Key); i >= 0 {
+			r.assignComments(f, m.file.Comments(m.section, i/2))
+		}
+	}
+	return r
+}
+
+// assignComments gives each comment to the rule or condition on its line, or else to the next one.
+func (r *renderer) assignComments(f *filter, comments []*configfile.Comment) {
+	holders := []*yaml.Node{f.Key}
+	for _, s := range signals {
+		for _, rule := range f.translations[s.name].rules {
+			holders = append(holders, rule.origin)
+			for _, c := range rule.conditions {
+				holders = append(holders, cmp.Or(c.origin, rule.origin))
+			}
+		}
+	}
+	holders = slices.DeleteFunc(holders, func(n *yaml.Node) bool { return n.Line < f.Key.Line })
+	slices.SortStableFunc(holders, func(a, b *yaml.Node) int { return a.Line - b.Line })
+	for _, c := range comments {
+		i, _ := slices.BinarySearchFunc(holders, c.Line, func(n *yaml.Node, line int) int { return n.Line - line })
+		holder := holders[min(i, len(holders)-1)]
+		r.comments[holder] = append(r.comments[holder], c)
+	}
+}
+
+func (r *renderer) add(column int, text string) {
+	margin := strings.Repeat(" ", column)
+	r.lines = append(r.lines, margin+configfile.Indent(text, margin))
+}
+
+func (r *renderer) addComments(column int, comments []*configfile.Comment) {
+	for _, c := range comments {
+		r.add(column, c.Text)
+		c.Moved = true
+	}
+}
+
+func (r *renderer) processor(p processor) string {
+	r.lines = []string{scalar(p.id) + ":"}
+	if mode := p.errorMode(); mode != "" {
+		r.add(r.step, "error_mode: "+scalar(mode))
+	}
+	for _, s := range signals {
+		if len(p.tables[s.name]) == 0 {
+			continue
+		}
+		r.add(r.step, s.name+":")
+		r.add(2*r.step, "rules:")
+		column := 3 * r.step
+		seen := map[*yaml.Node]bool{}
+		for _, rule := range p.tables[s.name] {
+			for _, holder := range []*yaml.Node{rule.filterKey, rule.origin} {
+				if !seen[holder] {
+					r.addComments(column, r.comments[holder])
+				}
+				seen[holder] = true
+			}
+			lead := "- "
+			for _, s := range p.settings(rule) {
+				r.add(column, lead+s.key+": "+scalar(s.value))
+				lead = "  "
+			}
+			r.conditions(column+len(lead), rule)
+		}
+	}
+	return strings.Join(r.lines, "\n")
+}
+
+func (r *renderer) conditions(column int, of rule) {
+	list := of.list
+	if list != nil && list.Kind != yaml.SequenceNode {
+		list = nil
+	}
+	if r.aliasable[list] {
+		r.add(column, "conditions: *"+list.Anchor)
+		return
+	}
+	r.add(column, strings.TrimSpace("conditions: "+r.adopt(list)))
+	column += r.step
+	for _, c := range of.conditions {
+		text := r.condition(c)
+		var above, below []*configfile.Comment
+		for _, comment := range r.comments[c.origin] {
+			switch {
+			case comment.Line == c.origin.Line && !strings.Contains(text, "\n"):
+				text += " " + comment.Text
+				comment.Moved = true
+			case comment.Line <= c.origin.Line || comment.Trailing:
+				above = append(above, comment)
+			default:
+				below = append(below, comment)
+			}
+		}
+		r.addComments(column, above)
+		r.add(column, "- "+configfile.Indent(text, "  "))
+		r.addComments(column, below)
+	}
+}
+
+func (r *renderer) condition(c condition) string {
+	if !c.verbatim {
+		return scalar(c.text)
+	}
+	if r.aliasable[c.origin] {
+		return "*" + c.origin.Anchor
+	}
+	source, ok := r.file.Source(c.origin)
+	if !ok {
+		source = scalar(c.text)
+	}
+	return r.adopt(c.origin) + source
+}
+
+// adopt returns the anchor to write before a node that is losing its own.
+func (r *renderer) adopt(n *yaml.Node) string {
+	if !r.orphans[n] {
+		return ""
+	}
+	r.aliasable[n] = true
+	return "&" + n.Anchor + " "
+}
+
+var (
+	plainWord   = regexp.MustCompile(`^[A-Za-z][\w./-]*$`)
+	keyword     = regexp.MustCompile(`^(?i:true|false|null)$`)
+	unprintable = regexp.MustCompile(`[\p{Cc}\x{2028}\x{2029}\x{FEFF}\x{FFFE}\x{FFFF}]`)
+)
+
+// scalar writes a string on one line, in the lightest quotes that can hold it.
+func scalar(s string) string {
+	switch {
+	case plainWord.MatchString(s) && !keyword.MatchString(s), wholeReference.MatchString(s):
+		return s
+	case unprintable.MatchString(s):
+		return toJSON(s)
+	default:
+		return "'" + strings.ReplaceAll(s, "'", "''") + "'"
+	}
+}
+
+var wholeReference = regexp.MustCompile(`^\$\{[\w:-]+\}$`)
+
+func escapeRune(r string) string {
+	return fmt.Sprintf(`\u%04x`, []rune(r)[0])
+}

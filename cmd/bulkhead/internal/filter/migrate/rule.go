@@ -1,0 +1,82 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package migrate
+
+import (
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// levels holds OTTL's contexts, outermost first.
+var levels = []string{"resource", "scope", "metric", "datapoint", "log", "span", "spanevent", "profile"}
+
+// rule is a drop rule to be written.
+type rule struct {
+	// name is the filter's at first, and part tells it from that filter's other rules.
+	name, part string
+	context    string
+	// errorMode is empty if the conditions cannot fail.
+	errorMode  string
+	conditions []condition
+	// list is the filter's own list, if the conditions are all of it.
+	list *yaml.Node
+	// origin and filterKey lead to the comments of the rule and of its filter.
+	origin, filterKey *yaml.Node
+}
+
+type condition struct {
+	// text is the config value, so it has references and doubled dollars.
+	text   string
+	origin *yaml.Node
+	// verbatim is set if origin is this very text.
+	verbatim      bool
+	level         string
+	readsChildren bool
+}
+
+func (r rule) hasLevel(level string) bool {
+	return slices.ContainsFunc(r.conditions, func(c condition) bool { return c.level == level })
+}
+
+func (r rule) readsChildren() bool {
+	return slices.ContainsFunc(r.conditions, func(c condition) bool { return c.readsChildren })
+}
+
+// mayFailBatch holds for propagate, and for a reference that could be it.
+func (r rule) mayFailBatch() bool {
+	return r.errorMode != "" && r.errorMode != "ignore" && r.errorMode != "silent"
+}
+
+// cut is a place where a chain needs a second walk.
+type cut struct {
+	before rule
+	reason string
+}
+
+// tables splits a chain's rules wherever one walk would not do what the chain does.
+func tables(chain []rule) (split [][]rule, cuts []cut) {
+	var dropsChildren, failsOnEvent bool
+	for i, r := range chain {
+		onEvents := r.hasLevel("spanevent")
+		reason := ""
+		switch {
+		case dropsChildren && r.readsChildren():
+			reason = "it reads data points or span events that the rules before it may have dropped"
+		case failsOnEvent && !onEvents:
+			reason = "an error on a span event must fail the batch before this drops the span"
+		}
+		if reason != "" {
+			cuts = append(cuts, cut{r, reason})
+		}
+		if i == 0 || reason != "" {
+			split = append(split, nil)
+			dropsChildren, failsOnEvent = false, false
+		}
+		split[len(split)-1] = append(split[len(split)-1], r)
+		dropsChildren = dropsChildren || onEvents || r.hasLevel("datapoint")
+		failsOnEvent = failsOnEvent || onEvents && r.mayFailBatch()
+	}
+	return split, cuts
+}
