@@ -1,0 +1,152 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package cappedprocessreceiver
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/collector/scraper/scraperhelper"
+
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/metadata"
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/redact"
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
+)
+
+// Config is the configuration of the receiver. It accepts every key of the host_metrics process scraper.
+type Config struct {
+	ControllerConfig     scraperhelper.ControllerConfig `mapstructure:",squash"`
+	MetricsBuilderConfig metadata.MetricsBuilderConfig  `mapstructure:",squash"`
+
+	// RootPath is where the host's root is mounted. Empty means "/". Linux only.
+	RootPath string `mapstructure:"root_path"`
+	// MaxProcesses is the number of seats. Zero reports rollups alone.
+	MaxProcesses int `mapstructure:"max_processes"`
+	// MaxGroups is the number of rollups besides _other. Zero sums all the unseated into _other.
+	MaxGroups int `mapstructure:"max_groups"`
+	// GroupBy names the resource attributes that tell rollups apart. It also enables them.
+	GroupBy []string `mapstructure:"group_by"`
+	// StaleMarkers sends a series once more when it ends, flagged NoRecordedValue.
+	StaleMarkers bool              `mapstructure:"stale_markers"`
+	Always       AlwaysConfig      `mapstructure:"always"`
+	CommandLine  CommandLineConfig `mapstructure:"command_line"`
+
+	// Include, if it has names, leaves out every other process, from the rollups too.
+	Include MatchConfig `mapstructure:"include"`
+	// Exclude leaves processes out, from the rollups too. It wins over Include and Always.
+	Exclude MatchConfig `mapstructure:"exclude"`
+	// ScrapeProcessDelay is how old a process must be to have a seat. Until then it is in its rollup.
+	ScrapeProcessDelay time.Duration `mapstructure:"scrape_process_delay"`
+
+	// The mute keys have no effect, because nothing is logged for each process.
+	MuteProcessAllErrors   bool `mapstructure:"mute_process_all_errors,omitempty"`
+	MuteProcessNameError   bool `mapstructure:"mute_process_name_error,omitempty"`
+	MuteProcessIOError     bool `mapstructure:"mute_process_io_error,omitempty"`
+	MuteProcessCgroupError bool `mapstructure:"mute_process_cgroup_error,omitempty"`
+	MuteProcessExeError    bool `mapstructure:"mute_process_exe_error,omitempty"`
+	MuteProcessUserError   bool `mapstructure:"mute_process_user_error,omitempty"`
+
+	_ struct{} // Keeps literals keyed, so that fields can be added.
+}
+
+// AlwaysConfig picks the processes that are seated first, inside the cap.
+type AlwaysConfig struct {
+	Names []string `mapstructure:"names"`
+	// Units are systemd units, such as api.service.
+	Units []string `mapstructure:"units"`
+	// MatchType is "strict" or "regexp". Empty means strict.
+	MatchType string `mapstructure:"match_type"`
+
+	_ struct{}
+}
+
+// MatchConfig picks processes by name.
+type MatchConfig struct {
+	Names []string `mapstructure:"names"`
+	// MatchType is "strict" or "regexp". Empty means strict.
+	MatchType string `mapstructure:"match_type"`
+	// Regexp has no effect, because the result of a match is kept with the process.
+	Regexp struct {
+		CacheEnabled       bool `mapstructure:"cacheenabled"`
+		CacheMaxNumEntries int  `mapstructure:"cachemaxnumentries"`
+	} `mapstructure:"regexp,omitempty"`
+
+	_ struct{}
+}
+
+// CommandLineConfig shapes process.command and process.command_line.
+type CommandLineConfig struct {
+	// MaxLength is in bytes, after redaction.
+	MaxLength int `mapstructure:"max_length"`
+	// Redact adds to the words that mark the name of a secret.
+	Redact []string `mapstructure:"redact"`
+
+	_ struct{}
+}
+
+// Validate reports every error at once. It touches no file.
+func (cfg *Config) Validate() error {
+	var errs []error
+	check := func(ok bool, format string, args ...any) {
+		if !ok {
+			errs = append(errs, fmt.Errorf(format, args...))
+		}
+	}
+	check(cfg.RootPath == "" || runtime.GOOS == "linux", "root_path is only for Linux")
+	check(cfg.MaxProcesses >= 0, "max_processes must not be negative, got %d", cfg.MaxProcesses)
+	check(cfg.MaxGroups >= 0, "max_groups must not be negative, got %d", cfg.MaxGroups)
+	check(cfg.ScrapeProcessDelay >= 0, "scrape_process_delay must not be negative, got %s", cfg.ScrapeProcessDelay)
+	for i, name := range cfg.GroupBy {
+		_, ok := groupLabels[name]
+		check(ok, "group_by: cannot group by %q; use %s", name, strings.Join(slices.Sorted(maps.Keys(groupLabels)), ", "))
+		check(!slices.Contains(cfg.GroupBy[:i], name), "group_by: %q is listed twice", name)
+	}
+	length := cfg.CommandLine.MaxLength
+	check(length > 0 && length <= source.MaxArguments, "command_line::max_length must be from 1 to %d, got %d", source.MaxArguments, length)
+	for _, word := range cfg.CommandLine.Redact {
+		check(redact.ValidWord(word), "command_line::redact: %q is not a word; use letters and digits, joined by - _ or .", word)
+	}
+	_, err := cfg.policy()
+	return errors.Join(append(errs, err)...)
+}
+
+// matcher returns nil for an empty list. key is the list's YAML key.
+func matcher(key, matchType string, patterns []string) (func(string) bool, error) {
+	var errs []error
+	var match func(string) bool
+	switch matchType {
+	case "", "strict":
+		set := map[string]bool{}
+		for _, name := range patterns {
+			set[name] = true
+		}
+		match = func(name string) bool { return set[name] }
+	case "regexp":
+		compiled := make([]*regexp.Regexp, len(patterns))
+		for i, pattern := range patterns {
+			var err error
+			if compiled[i], err = regexp.Compile(pattern); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %q: %w", key, pattern, err))
+			}
+		}
+		match = func(name string) bool {
+			return slices.ContainsFunc(compiled, func(re *regexp.Regexp) bool { return re.MatchString(name) })
+		}
+	default:
+		// A section with two lists is told once.
+		if section, ok := strings.CutSuffix(key, "::names"); ok {
+			errs = append(errs, fmt.Errorf("%s::match_type must be strict or regexp, got %q", section, matchType))
+		}
+	}
+	if len(patterns) == 0 {
+		match = nil
+	}
+	return match, errors.Join(errs...)
+}

@@ -1,0 +1,124 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package census
+
+import (
+	"time"
+
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
+)
+
+// Other is the value of every GroupBy label on the rollup of all the rest.
+const Other = "_other"
+
+// Label is an attribute of a resource.
+type Label uint8
+
+// The labels before Parent are text.
+const (
+	Name Label = iota
+	Path
+	Command
+	CommandLine
+	CommandHash
+	Owner
+	Cgroup
+	Container
+	Pod
+	Unit
+	Parent
+)
+
+// Resource is a single process or a rollup. If any part of it changes, its series end and new ones begin.
+type Resource struct {
+	Has Set[Label]
+	// Text is valid UTF-8.
+	Text        [Parent]string
+	PID, Parent int32
+	Rollup      bool
+}
+
+func (r *Resource) set(label Label, text string) {
+	r.Has.Put(label, true)
+	r.Text[label] = text
+}
+
+// Value is a measurement that a row may have.
+type Value uint8
+
+// The values.
+const (
+	CPU Value = iota
+	CPUShare
+	Memory
+	MemoryPercent
+	Faults
+	Threads
+	Members
+	IO
+	Switches
+	Descriptors
+	Signals
+	Uptime
+)
+
+// Row is a resource with its values.
+type Row struct {
+	Resource Resource
+	Start    time.Time
+	Has      Set[Value]
+
+	Counters source.Counters
+	// Share is the part of all CPUs that was used since the last scrape.
+	Share                                  struct{ User, System, Wait float64 }
+	Memory                                 source.Memory
+	MemoryPercent                          float64
+	IO                                     source.IO
+	Switches                               source.Switches
+	Threads, Members, Descriptors, Signals uint64
+	Uptime                                 time.Duration
+}
+
+// Failure is why a read failed.
+type Failure uint8
+
+// The failures.
+const (
+	Denied Failure = iota
+	Malformed
+	Blocked
+	Unexplained
+	failureKinds
+)
+
+// Failures counts the failed reads of one kind, and keeps the first as an example.
+type Failures struct {
+	Count int
+	PID   int32
+	File  string
+	Err   error
+}
+
+// Report is the result of a scrape. It is valid until the next one.
+type Report struct {
+	Rows []Row
+	// Ended has the series that were in the last report and are not in this one. Its values are zero.
+	Ended []Row
+
+	// Each process is in one of these five.
+	Seated, InRollups, InOther, Excluded, Unread int
+
+	SeatChanges, AlwaysUnseated int
+	SkippedReads, CutCommands   int
+	Failures                    [failureKinds]Failures
+	// TimedOut says that some processes count with the values of an earlier scrape.
+	TimedOut bool
+}
+
+// end notes that some series of a row have ended.
+func (r *Report) end(row *Row, values Set[Value]) {
+	if values != 0 {
+		r.Ended = append(r.Ended, Row{Resource: row.Resource, Start: row.Start, Has: values})
+	}
+}

@@ -1,0 +1,204 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package census
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"hash/maphash"
+	"slices"
+	"time"
+
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
+)
+
+const (
+	// Rotation is the number of scrapes in which every process is read afresh, even one that has not run.
+	Rotation = 16
+	// minLooks is the progress that a scan makes however late it is.
+	minLooks = 64
+)
+
+type flag uint8
+
+const (
+	known     flag = iota // its stat has been read
+	born                  // it started after the first scrape, so all its time is an increase
+	failed                // the last read of its stat failed
+	gone                  // it has been reaped
+	kernel                // see source.Stat
+	exiting               // see source.Stat
+	discards              // see source.Stat
+	excluded              // by include or exclude
+	outside               // by include
+	always                // it is seated first
+	unsettled             // its name or group could not be read, and is tried again
+	reread                // in this scrape, because its parent is gone
+	probed                // in this scrape, because its parent has credit
+	chosen                // in this scrape, for a seat
+)
+
+// process is what is kept for every PID. It fills the 208-byte size class:
+// TestAnUnseatedProcessKeepsAtMost300Bytes guards that.
+type process struct {
+	pid, parent int32
+	start       uint64
+	clock       uint64 // as it was just before the last read
+	looked      uint64 // see Census.looks
+	flags       Set[flag]
+	score       float32 // recent CPU, in milliseconds a scrape
+	seat        *seat
+	key         string // of its group
+	group       int32  // an index, in this scrape
+	threads     uint32
+	memory      source.Memory
+	gain        source.Counters // the part of total that no series has yet
+	total       source.Counters
+	children    source.CPU
+	image       uint64 // changes with its name and on exec
+	name        string
+}
+
+// counts tells whether the process belongs in the report.
+func (p *process) counts() bool {
+	const mask = 1<<known | 1<<failed | 1<<gone | 1<<excluded
+	return p.flags&mask == 1<<known
+}
+
+// turn tells whether this scrape is the process's one in every n.
+func (c *Census) turn(p *process, n uint32) bool {
+	// Scrambled, because PIDs come in strides: each of a pool's workers may have 16 threads.
+	return (uint32(p.pid)*0x9e3779b1>>16+c.scrapes)%n == 0
+}
+
+func (c *Census) age(p *process) time.Duration {
+	return max(0, c.now.Sub(c.started(p)))
+}
+
+func (c *Census) started(p *process) time.Time {
+	return c.host.Boot.Add(time.Duration(p.start) * time.Millisecond)
+}
+
+// merge makes the table match the listed PIDs.
+func (c *Census) merge() {
+	slices.Sort(c.pids)
+	old, next := c.table, c.spare[:0]
+	for _, pid := range slices.Compact(c.pids) {
+		for ; len(old) > 0 && (old[0].pid < pid || old[0].flags.Has(gone)); old = old[1:] {
+			c.bury(old[0])
+		}
+		if len(old) > 0 && old[0].pid == pid {
+			next, old = append(next, old[0]), old[1:]
+			continue
+		}
+		p := &process{pid: pid}
+		p.flags.Put(born, c.scrapes > 0)
+		next = append(next, p)
+	}
+	for _, p := range old {
+		c.bury(p)
+	}
+	clear(c.table)
+	c.table, c.spare = next, c.table
+	if cap(c.pids) > 4*len(c.pids) { // Give back what a fork bomb took.
+		c.table, c.spare, c.pids = slices.Clone(c.table), nil, nil
+	}
+}
+
+func (c *Census) search(pid int32) (int, bool) {
+	return slices.BinarySearchFunc(c.table, pid, func(p *process, pid int32) int { return cmp.Compare(p.pid, pid) })
+}
+
+// scan is the cheap look at everything. Seats are looked at even after ctx has ended.
+func (c *Census) scan(ctx context.Context) {
+	i, _ := c.search(c.resume)
+	c.resume = 0
+	for n := range c.table {
+		if i == len(c.table) {
+			i = 0
+		}
+		p := c.table[i]
+		if n >= minLooks && !c.report.TimedOut && ctx.Err() != nil {
+			c.report.TimedOut, c.resume = true, p.pid
+		}
+		if !c.report.TimedOut || p.seat != nil {
+			c.look(i)
+		}
+		i++
+	}
+}
+
+// look reads a process, unless its clock shows that it has not run.
+func (c *Census) look(i int) {
+	p := c.table[i]
+	// The clock comes first: if the process runs after it, the next scrape sees that.
+	clock := c.source.Clock(p.pid)
+	if clock != 0 && clock == p.clock && p.seat == nil && !c.turn(p, Rotation) {
+		c.looks++
+		p.looked = c.looks
+		c.report.SkippedReads++
+		return
+	}
+	c.read(i, clock)
+}
+
+var imageSeed = maphash.MakeSeed()
+
+func (c *Census) read(i int, clock uint64) {
+	p, stat := c.table[i], &c.stat
+	if err := c.source.Stat(p.pid, stat); !c.succeeded(p, "stat", err) {
+		p.clock = 0
+		p.flags.Put(failed, true)
+		if errors.Is(err, source.ErrGone) {
+			c.bury(p)
+		}
+		return
+	}
+	if p.flags.Has(known) && p.start != stat.Start { // The PID was reused.
+		c.bury(p)
+		p = &process{pid: p.pid, flags: SetOf(born)}
+		c.table[i] = p
+	}
+	first := !p.flags.Has(known)
+	c.looks++
+	p.looked, p.clock = c.looks, clock
+	p.start, p.parent, p.memory, p.threads = stat.Start, stat.Parent, stat.Memory, stat.Threads
+	p.flags.Put(known, true)
+	p.flags.Put(failed, false)
+	p.flags.Put(kernel, stat.Kernel)
+	p.flags.Put(exiting, stat.Exiting)
+	p.flags.Put(discards, stat.DiscardsChildren)
+
+	if first && !p.flags.Has(born) {
+		p.total, p.children = stat.Counters, stat.Children
+		p.score = c.firstScore(p)
+	} else {
+		c.count(p, stat)
+	}
+
+	image := stat.Image ^ maphash.Bytes(imageSeed, stat.Name)
+	changed := first || image != p.image
+	// An exiting process has lost its executable and its arguments, so it keeps the name it had.
+	if first || (!stat.Exiting && (changed || p.flags.Has(unsettled) || c.turn(p, Rotation))) {
+		p.image = image
+		c.classify(p, stat, changed)
+	}
+	if p.flags.Has(unsettled) {
+		p.clock = 0
+	}
+}
+
+// count books the increases since the last read.
+func (c *Census) count(p *process, stat *source.Stat) {
+	p.gain.User += rise(&p.total.User, stat.Counters.User)
+	p.gain.System += rise(&p.total.System, stat.Counters.System)
+	p.gain.Wait += rise(&p.total.Wait, stat.Counters.Wait)
+	p.gain.MinorFaults += rise(&p.total.MinorFaults, stat.Counters.MinorFaults)
+	p.gain.MajorFaults += rise(&p.total.MajorFaults, stat.Counters.MajorFaults)
+	c.ledger.credit(p, source.CPU{
+		User:   rise(&p.children.User, stat.Children.User),
+		System: rise(&p.children.System, stat.Children.System),
+	})
+}

@@ -1,0 +1,245 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package procfs
+
+import (
+	"bytes"
+	"math"
+	"math/bits"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
+)
+
+// Fields of /proc/PID/stat, numbered as in proc_pid_stat(5).
+const (
+	statState        = 3
+	statParent       = 4
+	statFlags        = 9
+	statMinorFaults  = 10
+	statMajorFaults  = 12
+	statUser         = 14
+	statSystem       = 15
+	statChildUser    = 16
+	statChildSystem  = 17
+	statThreads      = 20
+	statStart        = 22
+	statVirtual      = 23
+	statResident     = 24
+	statCodeStart    = 26
+	statStackStart   = 28
+	statIgnored      = 33
+	statBlockIODelay = 42
+	statArgumentsEnd = 49
+
+	// statRequired has a bit for each field that must be a plain number.
+	statRequired uint64 = 1<<statParent | 1<<statFlags | 1<<statMinorFaults | 1<<statMajorFaults |
+		1<<statUser | 1<<statSystem | 1<<statChildUser | 1<<statChildSystem |
+		1<<statThreads | 1<<statStart | 1<<statVirtual | 1<<statResident
+)
+
+const (
+	tickMillis = 10         // USER_HZ is 100 on every architecture that Go supports
+	nameLimit  = 15         // TASK_COMM_LEN, less its NUL
+	flagKernel = 0x00200000 // PF_KTHREAD
+	kthreadd   = 2
+	// maxCount keeps a count of ticks or pages from overflowing when it is scaled.
+	maxCount = 1 << 46
+)
+
+var pageSize = uint64(os.Getpagesize())
+
+// parseStat leaves into.Name pointing into text. childSignal is the number of SIGCHLD.
+func parseStat(text []byte, childSignal int, into *source.Stat) error {
+	// The name may hold any byte, parentheses and newlines too.
+	open, shut := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
+	if open < 0 || shut < open || len(text) < shut+len(") S ") {
+		return source.ErrMalformed
+	}
+	var (
+		f       [statArgumentsEnd + 1]uint64
+		numbers uint64 // a bit for each field that is a number
+	)
+	rest := text[shut+len(") S "):]
+	for n, i := statState+1, 0; n < len(f); n++ {
+		var value uint64
+		from, plain := i, true
+		for ; i < len(rest) && rest[i] > ' '; i++ {
+			digit := rest[i] - '0'
+			plain = plain && digit <= 9
+			value = value*10 + uint64(digit)
+		}
+		if i >= len(rest) {
+			break // The kernel ends the line, so this field was cut.
+		}
+		if plain && i > from && i-from < 20 {
+			f[n] = value
+			numbers |= 1 << n
+		}
+		i++
+	}
+	scaled := f[statUser] | f[statSystem] | f[statChildUser] | f[statChildSystem] | f[statStart] | f[statResident] | f[statBlockIODelay]
+	if numbers&statRequired != statRequired || scaled >= maxCount || f[statParent]|f[statThreads] > math.MaxInt32 {
+		return source.ErrMalformed
+	}
+
+	name, zombie, hollow := text[open+1:shut], text[shut+2] == 'Z', f[statVirtual]|f[statResident] == 0
+	// Some sandboxes show no flags.
+	kernel := f[statFlags]&flagKernel != 0 || (f[statParent] == kthreadd && hollow && !zombie && f[statFlags] == 0)
+	*into = source.Stat{
+		Name:  name,
+		Start: f[statStart] * tickMillis,
+		Image: f[statCodeStart] ^ bits.RotateLeft64(f[statStackStart], 21) ^ bits.RotateLeft64(f[statArgumentsEnd], 42),
+		Counters: source.Counters{
+			CPU:         source.CPU{User: f[statUser] * tickMillis, System: f[statSystem] * tickMillis},
+			Wait:        f[statBlockIODelay] * tickMillis,
+			MinorFaults: f[statMinorFaults],
+			MajorFaults: f[statMajorFaults],
+		},
+		Children:         source.CPU{User: f[statChildUser] * tickMillis, System: f[statChildSystem] * tickMillis},
+		Memory:           source.Memory{Resident: f[statResident] * pageSize, Virtual: f[statVirtual]},
+		Parent:           int32(f[statParent]),
+		Threads:          uint32(f[statThreads]),
+		NameCut:          len(name) == nameLimit && !kernel,
+		Kernel:           kernel,
+		Exiting:          hollow && !kernel,
+		DiscardsChildren: f[statIgnored]&(1<<(childSignal-1)) != 0,
+	}
+	return nil
+}
+
+func parseStatm(text []byte) (source.Memory, error) {
+	virtual, rest := firstWord(text)
+	resident, rest := firstWord(rest)
+	v, okV := decimal(virtual)
+	r, okR := decimal(resident)
+	if !okV || !okR || len(rest) == 0 || v|r >= maxCount {
+		return source.Memory{}, source.ErrMalformed
+	}
+	return source.Memory{Resident: r * pageSize, Virtual: v * pageSize}, nil
+}
+
+func parseIO(text []byte) (source.IO, error) {
+	readBytes, ok1 := decimal(valueOf(text, "rchar:"))
+	writeBytes, ok2 := decimal(valueOf(text, "wchar:"))
+	reads, ok3 := decimal(valueOf(text, "syscr:"))
+	writes, ok4 := decimal(valueOf(text, "syscw:"))
+	if !ok1 || !ok2 || !ok3 || !ok4 {
+		return source.IO{}, source.ErrMalformed
+	}
+	return source.IO{ReadBytes: readBytes, WriteBytes: writeBytes, Reads: reads, Writes: writes}, nil
+}
+
+func parseSwitches(status []byte) (source.Switches, error) {
+	voluntary, ok1 := decimal(valueOf(status, "voluntary_ctxt_switches:"))
+	involuntary, ok2 := decimal(valueOf(status, "nonvoluntary_ctxt_switches:"))
+	if !ok1 || !ok2 {
+		return source.Switches{}, source.ErrMalformed
+	}
+	return source.Switches{Voluntary: voluntary, Involuntary: involuntary}, nil
+}
+
+// parseSignals counts the signals that wait for the process or for its main thread.
+func parseSignals(status []byte) (uint64, error) {
+	var pending uint64
+	for _, key := range []string{"ShdPnd:", "SigPnd:"} {
+		mask := valueOf(status, key)
+		set, err := strconv.ParseUint(string(mask[max(0, len(mask)-16):]), 16, 64) // MIPS has 128 signals
+		if err != nil {
+			return 0, source.ErrMalformed
+		}
+		pending |= set
+	}
+	return uint64(bits.OnesCount64(pending)), nil
+}
+
+// parseUID returns the real uid.
+func parseUID(status []byte) (uint32, error) {
+	uid, ok := decimal(valueOf(status, "Uid:"))
+	if !ok || uid > math.MaxUint32 {
+		return 0, source.ErrMalformed
+	}
+	return uint32(uid), nil
+}
+
+func parseArguments(cmdline []byte) []string {
+	cmdline = bytes.TrimRight(cmdline, "\x00")
+	if len(cmdline) == 0 {
+		return nil
+	}
+	return strings.Split(string(cmdline), "\x00")
+}
+
+// parsePasswd gives each uid its first name, as getpwuid does.
+func parsePasswd(text []byte) map[uint32]string {
+	names := map[uint32]string{}
+	for line := range bytes.Lines(text) {
+		fields := bytes.SplitN(bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), []byte(":"), 4)
+		// A leading + or - is an NIS directive.
+		if len(fields) < 4 || len(fields[0]) == 0 || bytes.ContainsAny(fields[0][:1], "#+-") {
+			continue
+		}
+		if uid, ok := decimal(fields[2]); ok && uid <= math.MaxUint32 && names[uint32(uid)] == "" {
+			names[uint32(uid)] = string(fields[0])
+		}
+	}
+	return names
+}
+
+// parseHidepid returns the hidepid option of the procfs on a device such as "0:22", if it hides anything.
+func parseHidepid(mountinfo []byte, device string) string {
+	for line := range strings.Lines(string(mountinfo)) {
+		fields := strings.Fields(line)
+		if len(fields) < 3 || fields[2] != device {
+			continue
+		}
+		for option := range strings.SplitSeq(fields[len(fields)-1], ",") {
+			if mode, ok := strings.CutPrefix(option, "hidepid="); ok && mode != "0" && mode != "off" {
+				return option
+			}
+		}
+	}
+	return ""
+}
+
+// lineOf returns what follows key on the first line that starts with it.
+func lineOf(text []byte, key string) []byte {
+	for line := range bytes.Lines(text) {
+		if len(line) >= len(key) && string(line[:len(key)]) == key {
+			return bytes.TrimSpace(line[len(key):])
+		}
+	}
+	return nil
+}
+
+func valueOf(text []byte, key string) []byte {
+	word, _ := firstWord(lineOf(text, key))
+	return word
+}
+
+func firstWord(text []byte) (word, rest []byte) {
+	for i, c := range text {
+		if c <= ' ' {
+			return text[:i], text[i+1:]
+		}
+	}
+	return text, nil
+}
+
+// decimal reads a number that fits an int64, as a data point must.
+func decimal(word []byte) (uint64, bool) {
+	if len(word) == 0 || len(word) > 19 {
+		return 0, false
+	}
+	var n uint64
+	for _, c := range word {
+		if c < '0' || c > '9' {
+			return 0, false
+		}
+		n = n*10 + uint64(c-'0')
+	}
+	return n, n <= math.MaxInt64
+}

@@ -1,0 +1,373 @@
+type: cappedprocess
+display_name: Capped Process Receiver
+description: Reports the processes that matter one by one, sums the rest, and never exceeds its cap.
+github_project: bulkhead-otel/bulkhead
+
+status:
+  class: receiver
+  stability:
+    alpha: [metrics]
+
+sem_conv_version: 1.43.0
+
+# The twins of the two scraper.process gates of host_metrics. A gate's ID can be registered only once.
+feature_gates:
+  - id: receiver.cappedprocess.DontEmitV0SystemConventions
+    description: With EmitV1SystemConventions, stops the older form of each metric that has a v1 form.
+    stage: alpha
+    from_version: v0.1.0
+    reference_url: https://github.com/open-telemetry/semantic-conventions/issues/3041
+  - id: receiver.cappedprocess.EmitV1SystemConventions
+    description: Sends the v1 form of each enabled metric that has one.
+    stage: alpha
+    from_version: v0.1.0
+    reference_url: https://github.com/open-telemetry/semantic-conventions/issues/3041
+
+resource_attributes:
+  bulkhead.command_line.hash:
+    description: 16 hex digits of the SHA-256 of the redacted command line, taken before it is cut.
+    enabled: false
+    type: string
+  bulkhead.rollup:
+    description: True on a resource that sums many processes. A single process does not have it.
+    enabled: true
+    type: bool
+  container.id:
+    description: The container that the cgroup path names. Linux only.
+    enabled: false
+    type: string
+  k8s.pod.uid:
+    description: The Kubernetes pod that the cgroup path names. Linux only.
+    enabled: false
+    type: string
+  process.cgroup:
+    description: The text of /proc/PID/cgroup. Linux only.
+    enabled: false
+    type: string
+  process.command:
+    description: The first argument, redacted and cut.
+    enabled: true
+    type: string
+  process.command_line:
+    description: All arguments joined by spaces, redacted and cut.
+    enabled: true
+    type: string
+  process.executable.name:
+    description: The name of the process, completed if the kernel cut it to 15 bytes.
+    enabled: true
+    type: string
+  process.executable.path:
+    description: Where the executable is.
+    enabled: true
+    type: string
+  process.linux.cgroup:
+    description: The same text as process.cgroup, under its newer name. Linux only.
+    enabled: false
+    type: string
+  process.owner:
+    description: The name of the real user, or the uid if it has none.
+    enabled: true
+    type: string
+  process.parent_pid:
+    description: The PID of the parent.
+    enabled: true
+    type: int
+  process.pid:
+    description: The PID.
+    enabled: true
+    type: int
+  systemd.unit:
+    description: The systemd unit that the cgroup path names. Linux only.
+    enabled: false
+    type: string
+
+attributes:
+  context_switch_type:
+    name_override: type
+    description: Whether the process gave up the CPU or lost it.
+    type: string
+    requirement_level: recommended
+    enum: [involuntary, voluntary]
+  cpu.mode:
+    description: Where the time was spent.
+    type: string
+    requirement_level: required
+    enum: [system, user, iowait]
+  direction:
+    description: Whether the process read or wrote.
+    type: string
+    requirement_level: recommended
+    enum: [read, write]
+  disk.io.direction:
+    description: Whether the process read or wrote.
+    type: string
+    requirement_level: required
+    enum: [read, write]
+  paging_fault_type:
+    name_override: type
+    description: Whether the fault had to wait for storage (major).
+    type: string
+    requirement_level: recommended
+    enum: [major, minor]
+  placement:
+    description: Where a process is reported. `rollup` is a named rollup, `other` is `_other`; `excluded` and `unread` are in no resource.
+    type: string
+    enum: [seat, rollup, other, excluded, unread]
+  process.context_switch.type:
+    description: Whether the process gave up the CPU or lost it.
+    type: string
+    requirement_level: required
+    enum: [involuntary, voluntary]
+  reason:
+    description: Why a read failed.
+    type: string
+    enum: [denied, malformed, blocked, other]
+  receiver:
+    description: The ID of the receiver.
+    type: string
+  state:
+    description: Where the time was spent.
+    type: string
+    requirement_level: recommended
+    enum: [system, user, wait]
+  system.paging.fault.type:
+    description: Whether the fault had to wait for storage (major).
+    type: string
+    requirement_level: recommended
+    enum: [major, minor]
+
+metrics:
+  bulkhead.process.count:
+    enabled: true
+    description: Processes in the rollup. Rollups only.
+    unit: "{process}"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: false}
+  process.context_switches:
+    enabled: false
+    description: Context switches of all threads. Linux only. Single processes only.
+    unit: "{count}"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: true}
+    attributes: [context_switch_type]
+    migration:
+      to: process.context_switches@v1
+      through_gates: &gates
+        disable_old: receiver.cappedprocess.DontEmitV0SystemConventions
+        enable_new: receiver.cappedprocess.EmitV1SystemConventions
+  process.context_switches@v1:
+    enabled: false
+    description: Context switches of all threads. Linux only. Single processes only.
+    unit: "{context_switch}"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: true}
+    attributes: [process.context_switch.type]
+  process.cpu.time:
+    enabled: true
+    description: CPU time used.
+    unit: "s"
+    stability: development
+    sum: {value_type: double, aggregation_temporality: cumulative, monotonic: true}
+    attributes: [state]
+    migration:
+      to: process.cpu.time@v1
+      through_gates: *gates
+  process.cpu.time@v1:
+    enabled: false
+    description: CPU time used.
+    unit: "s"
+    stability: development
+    sum: {value_type: double, aggregation_temporality: cumulative, monotonic: true}
+    attributes: [cpu.mode]
+  process.cpu.utilization:
+    enabled: false
+    description: Share of all CPUs used since the last scrape, from 0 to 1. A series has none in its first scrape.
+    unit: "1"
+    stability: development
+    gauge: {value_type: double}
+    attributes: [state]
+    migration:
+      to: process.cpu.utilization@v1
+      through_gates: *gates
+  process.cpu.utilization@v1:
+    enabled: false
+    description: Share of all CPUs used since the last scrape, from 0 to 1. A series has none in its first scrape.
+    unit: "1"
+    stability: development
+    gauge: {value_type: double}
+    attributes: [cpu.mode]
+  process.disk.io:
+    enabled: true
+    description: Bytes passed to read and write calls. Single processes only.
+    unit: "By"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: true}
+    attributes: [direction]
+    migration:
+      to: process.disk.io@v1
+      through_gates: *gates
+  process.disk.io@v1:
+    enabled: false
+    description: Bytes passed to read and write calls. Single processes only.
+    unit: "By"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: true}
+    attributes: [disk.io.direction]
+  process.disk.operations:
+    enabled: false
+    description: Read and write calls. Single processes only.
+    unit: "{operations}"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: true}
+    attributes: [direction]
+  process.handles:
+    enabled: false
+    description: Open handles. Windows only. Single processes only.
+    unit: "{count}"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: false}
+    migration:
+      to: process.windows.handle.count@v1
+      through_gates: *gates
+  process.memory.usage:
+    enabled: true
+    description: Resident memory.
+    unit: "By"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: false}
+  process.memory.utilization:
+    enabled: false
+    description: Resident memory as a percentage of the host's, from 0 to 100.
+    unit: "1"
+    stability: development
+    gauge: {value_type: double}
+  process.memory.virtual:
+    enabled: true
+    description: Virtual memory.
+    unit: "By"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: false}
+  process.open_file_descriptors:
+    enabled: false
+    description: Open file descriptors. Single processes only.
+    unit: "{count}"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: false}
+    migration:
+      to: process.unix.file_descriptor.count@v1
+      through_gates: *gates
+  process.paging.faults:
+    enabled: false
+    description: Page faults. Linux only.
+    unit: "{faults}"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: true}
+    attributes: [paging_fault_type]
+    migration:
+      to: process.paging.faults@v1
+      through_gates: *gates
+  process.paging.faults@v1:
+    enabled: false
+    description: Page faults. Linux only.
+    unit: "{fault}"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: true}
+    attributes: [system.paging.fault.type]
+  process.signals_pending:
+    enabled: false
+    description: Distinct signals that wait for the process. Linux only. Single processes only.
+    unit: "{signals}"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: false}
+  process.thread.count@v1:
+    enabled: false
+    description: Threads.
+    unit: "{thread}"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: false}
+  process.threads:
+    enabled: false
+    description: Threads.
+    unit: "{threads}"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: false}
+    migration:
+      to: process.thread.count@v1
+      through_gates: *gates
+  process.unix.file_descriptor.count@v1:
+    enabled: false
+    description: Open file descriptors. Single processes only.
+    unit: "{file_descriptor}"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: false}
+  process.uptime:
+    enabled: false
+    description: Time since the process started. Single processes only.
+    unit: "s"
+    stability: development
+    gauge: {value_type: double}
+  process.windows.handle.count@v1:
+    enabled: false
+    description: Open handles. Windows only. Single processes only.
+    unit: "{handle}"
+    stability: development
+    sum: {value_type: int, aggregation_temporality: cumulative, monotonic: false}
+
+telemetry:
+  metrics:
+    cappedprocess_always_unseated:
+      enabled: true
+      description: Processes that match `always` and have no seat, because more match than `max_processes`.
+      unit: "{process}"
+      stability: development
+      gauge: {value_type: int}
+      attributes: [receiver]
+    cappedprocess_processes:
+      enabled: true
+      description: Processes in the last scrape, by where they are reported.
+      unit: "{process}"
+      stability: development
+      gauge: {value_type: int}
+      attributes: [receiver, placement]
+    cappedprocess_read_failures:
+      enabled: true
+      description: Reads of a process that failed. A process that exits is not a failure.
+      unit: "{read}"
+      stability: development
+      sum: {value_type: int, monotonic: true}
+      attributes: [receiver, reason]
+    cappedprocess_scrape_failures:
+      enabled: true
+      description: Scrapes that could not list the processes.
+      unit: "{scrape}"
+      stability: development
+      sum: {value_type: int, monotonic: true}
+      attributes: [receiver]
+    cappedprocess_scrape_timeouts:
+      enabled: true
+      description: Scrapes that passed `timeout`, and left some processes for the next one.
+      unit: "{scrape}"
+      stability: development
+      sum: {value_type: int, monotonic: true}
+      attributes: [receiver]
+    cappedprocess_seat_changes:
+      enabled: true
+      description: Seats given to a process that had none, after the first scrape.
+      unit: "{seat}"
+      stability: development
+      sum: {value_type: int, monotonic: true}
+      attributes: [receiver]
+    cappedprocess_skipped_reads:
+      enabled: true
+      description: Reads saved because the CPU clock of a process had not moved. It stays 0 where the skip is unavailable.
+      unit: "{read}"
+      stability: development
+      sum: {value_type: int, monotonic: true}
+      attributes: [receiver]
+    cappedprocess_truncated_command_lines:
+      enabled: true
+      description: Reads of a command line that was longer than `command_line::max_length`.
+      unit: "{read}"
+      stability: development
+      sum: {value_type: int, monotonic: true}
+      attributes: [receiver]

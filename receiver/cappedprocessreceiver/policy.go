@@ -1,0 +1,102 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package cappedprocessreceiver
+
+import (
+	"errors"
+	"runtime"
+
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/census"
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/metadata"
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/redact"
+)
+
+// groupLabels are the values that group_by takes.
+var groupLabels = map[string]census.Label{
+	"process.executable.name": census.Name,
+	"process.owner":           census.Owner,
+	"systemd.unit":            census.Unit,
+	"container.id":            census.Container,
+	"k8s.pod.uid":             census.Pod,
+}
+
+// policy translates the config for the census.
+func (cfg *Config) policy() (census.Policy, error) {
+	p := census.Policy{
+		MaxProcesses: cfg.MaxProcesses,
+		MaxGroups:    cfg.MaxGroups,
+		MinAge:       cfg.ScrapeProcessDelay,
+		Redactor:     redact.New(cfg.CommandLine.Redact),
+		MaxCommand:   cfg.CommandLine.MaxLength,
+	}
+	for _, name := range cfg.GroupBy {
+		p.GroupBy = append(p.GroupBy, groupLabels[name])
+	}
+
+	output := cfg.output()
+	a, m := &output.ResourceAttributes, &output.Metrics
+	p.Labels.Put(census.Name, a.ProcessExecutableName.Enabled)
+	p.Labels.Put(census.Path, a.ProcessExecutablePath.Enabled)
+	p.Labels.Put(census.Command, a.ProcessCommand.Enabled)
+	p.Labels.Put(census.CommandLine, a.ProcessCommandLine.Enabled)
+	p.Labels.Put(census.CommandHash, a.BulkheadCommandLineHash.Enabled)
+	p.Labels.Put(census.Owner, a.ProcessOwner.Enabled)
+	p.Labels.Put(census.Cgroup, a.ProcessCgroup.Enabled || a.ProcessLinuxCgroup.Enabled)
+	p.Labels.Put(census.Container, a.ContainerID.Enabled)
+	p.Labels.Put(census.Pod, a.K8sPodUID.Enabled)
+	p.Labels.Put(census.Unit, a.SystemdUnit.Enabled)
+	p.Labels.Put(census.Parent, a.ProcessParentPid.Enabled)
+
+	// The other values come with the scan.
+	p.Values.Put(census.Memory, m.ProcessMemoryUsage.Enabled || m.ProcessMemoryVirtual.Enabled || m.ProcessMemoryUtilization.Enabled)
+	p.Values.Put(census.IO, m.ProcessDiskIo.Enabled || m.ProcessDiskIoV1.Enabled || m.ProcessDiskOperations.Enabled)
+	p.Values.Put(census.Switches, m.ProcessContextSwitches.Enabled || m.ProcessContextSwitchesV1.Enabled)
+	p.Values.Put(census.Signals, m.ProcessSignalsPending.Enabled)
+	p.Values.Put(census.Descriptors, m.ProcessOpenFileDescriptors.Enabled || m.ProcessUnixFileDescriptorCountV1.Enabled ||
+		(runtime.GOOS == "windows" && (m.ProcessHandles.Enabled || m.ProcessWindowsHandleCountV1.Enabled)))
+
+	var errs [4]error
+	p.Include, errs[0] = matcher("include::names", cfg.Include.MatchType, cfg.Include.Names)
+	p.Exclude, errs[1] = matcher("exclude::names", cfg.Exclude.MatchType, cfg.Exclude.Names)
+	p.AlwaysNames, errs[2] = matcher("always::names", cfg.Always.MatchType, cfg.Always.Names)
+	p.AlwaysUnits, errs[3] = matcher("always::units", cfg.Always.MatchType, cfg.Always.Units)
+	return p, errors.Join(errs[:]...)
+}
+
+// output enables the group_by attributes, so that a sum over one of them takes in seats and rollups alike.
+func (cfg *Config) output() metadata.MetricsBuilderConfig {
+	output := cfg.MetricsBuilderConfig
+	a := &output.ResourceAttributes
+	enabled := map[census.Label]*bool{
+		census.Name:      &a.ProcessExecutableName.Enabled,
+		census.Owner:     &a.ProcessOwner.Enabled,
+		census.Unit:      &a.SystemdUnit.Enabled,
+		census.Container: &a.ContainerID.Enabled,
+		census.Pod:       &a.K8sPodUID.Enabled,
+	}
+	for _, name := range cfg.GroupBy {
+		*enabled[groupLabels[name]] = true
+	}
+	return output
+}
+
+// unavailable lists the enabled metrics that an operating system does not have.
+func (cfg *Config) unavailable(goos string) []string {
+	m := &cfg.MetricsBuilderConfig.Metrics
+	var names []string
+	for _, metric := range []struct {
+		name               string
+		enabled, available bool
+	}{
+		{"process.context_switches", m.ProcessContextSwitches.Enabled, goos == "linux"},
+		{"process.handles", m.ProcessHandles.Enabled, goos == "windows"},
+		{"process.paging.faults", m.ProcessPagingFaults.Enabled, goos == "linux"},
+		{"process.signals_pending", m.ProcessSignalsPending.Enabled, goos == "linux"},
+	} {
+		if metric.enabled && !metric.available {
+			names = append(names, metric.name)
+		}
+	}
+	return names
+}

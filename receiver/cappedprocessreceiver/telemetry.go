@@ -1,0 +1,78 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package cappedprocessreceiver
+
+import (
+	"context"
+
+	"go.opentelemetry.io/collector/receiver"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.uber.org/zap"
+
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/census"
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/metadata"
+)
+
+var failures = [...]struct{ reason, message string }{
+	census.Denied:      {"denied", "Some reads are denied, so those fields are left out. To read them, run as root or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"},
+	census.Malformed:   {"malformed", "A file of a process is garbled, and is skipped"},
+	census.Blocked:     {"blocked", "A command line could not be read in time, and is left out. The process may be stuck in state D"},
+	census.Unexplained: {"other", "A read of a process failed, and is skipped"},
+}
+
+// telemetry counts every occurrence of a problem, and logs the first.
+type telemetry struct {
+	builder *metadata.TelemetryBuilder
+	logger  *zap.Logger
+	id      attribute.KeyValue
+	warned  map[string]bool // by message, of which there are six
+}
+
+func newTelemetry(set receiver.Settings) (*telemetry, error) {
+	builder, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
+	if err != nil {
+		return nil, err
+	}
+	return &telemetry{builder: builder, logger: set.Logger, id: attribute.String("receiver", set.ID.String()), warned: map[string]bool{}}, nil
+}
+
+func (t *telemetry) failed(ctx context.Context) {
+	t.builder.CappedprocessScrapeFailures.Add(ctx, 1, metric.WithAttributes(t.id))
+}
+
+// record adds zeros too, so that a rate sees the first increase of each counter.
+func (t *telemetry) record(ctx context.Context, r *census.Report) {
+	b, id := t.builder, metric.WithAttributes(t.id)
+	for placement, n := range map[string]int{"seat": r.Seated, "rollup": r.InRollups, "other": r.InOther, "excluded": r.Excluded, "unread": r.Unread} {
+		b.CappedprocessProcesses.Record(ctx, int64(n), metric.WithAttributes(t.id, attribute.String("placement", placement)))
+	}
+	for kind, f := range r.Failures {
+		b.CappedprocessReadFailures.Add(ctx, int64(f.Count), metric.WithAttributes(t.id, attribute.String("reason", failures[kind].reason)))
+		if f.Count > 0 {
+			t.warnOnce(failures[kind].message, zap.Int32("pid", f.PID), zap.String("file", f.File), zap.Error(f.Err))
+		}
+	}
+	var timeouts int64
+	if r.TimedOut {
+		timeouts = 1
+		t.warnOnce("A scrape passed its timeout. It reports what it has, and the next one resumes there")
+	}
+	if r.AlwaysUnseated > 0 {
+		t.warnOnce("More processes match always than max_processes allows. The lightest are in rollups", zap.Int("unseated", r.AlwaysUnseated))
+	}
+	b.CappedprocessScrapeTimeouts.Add(ctx, timeouts, id)
+	b.CappedprocessScrapeFailures.Add(ctx, 0, id)
+	b.CappedprocessAlwaysUnseated.Record(ctx, int64(r.AlwaysUnseated), id)
+	b.CappedprocessSeatChanges.Add(ctx, int64(r.SeatChanges), id)
+	b.CappedprocessSkippedReads.Add(ctx, int64(r.SkippedReads), id)
+	b.CappedprocessTruncatedCommandLines.Add(ctx, int64(r.CutCommands), id)
+}
+
+func (t *telemetry) warnOnce(message string, fields ...zap.Field) {
+	if !t.warned[message] {
+		t.warned[message] = true
+		t.logger.Warn(message+". This is logged once, and counted in the collector's telemetry", fields...)
+	}
+}
