@@ -31,8 +31,11 @@ const (
 	maxRatio  = 100
 )
 
-// errRefused marks a bundle of which nothing is used.
-var errRefused = errors.New("bundle refused")
+var (
+	// errRefused marks a bundle of which nothing is used.
+	errRefused  = errors.New("bundle refused")
+	errTooLarge = fmt.Errorf("%w: it is larger than %d GiB; bundle one run at a time", errRefused, maxTotalBytes>>30)
+)
 
 // Bundle is a bundle that is unpacked in a temporary directory.
 type Bundle struct {
@@ -49,6 +52,11 @@ type Bundle struct {
 
 // Open unpacks a bundle, or a tar file of a store, gzipped or not.
 func Open(r io.Reader) (*Bundle, error) {
+	if f, ok := r.(fs.File); ok {
+		if info, err := f.Stat(); err == nil && info.Size() > maxTotalBytes {
+			return nil, errTooLarge
+		}
+	}
 	dir, err := os.MkdirTemp("", "bulkhead-bundle-")
 	if err != nil {
 		return nil, err
@@ -158,7 +166,7 @@ type meter struct {
 func (m *meter) Read(p []byte) (int, error) {
 	switch {
 	case m.count > maxTotalBytes:
-		return 0, fmt.Errorf("%w: it is larger than %d GiB; bundle one run at a time", errRefused, maxTotalBytes>>30)
+		return 0, errTooLarge
 	case m.packed != nil && m.count > freeBytes+maxRatio*m.packed.count:
 		return 0, fmt.Errorf("%w: it expands to over %d times its size, which no snapshots do", errRefused, maxRatio)
 	}

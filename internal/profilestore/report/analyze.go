@@ -116,7 +116,7 @@ func (a *analysis) read(store *profilestore.Store) {
 	var heapProblems, goroutineProblems []Problem
 	a.heap, heapProblems = readDiff(store, run, profilestore.Heap)
 	a.goroutines, goroutineProblems = readDiff(store, run, profilestore.Goroutine)
-	a.Problems = slices.Concat(a.Problems, heapProblems, goroutineProblems)
+	a.Problems = append(append(a.Problems, heapProblems...), goroutineProblems...)
 	if len(samples) == 0 {
 		return
 	}

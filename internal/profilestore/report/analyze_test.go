@@ -1,0 +1,235 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package report
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/storetest"
+)
+
+const (
+	mib     = storetest.MiB
+	core    = "go.opentelemetry.io/collector/"
+	contrib = "github.com/open-telemetry/opentelemetry-collector-contrib/"
+)
+
+func build(t *testing.T, dir string) *Report {
+	store := storetest.Open(t, dir)
+	ids, err := Find(store, "")
+	require.NoError(t, err)
+	r, err := Build(t.Context(), store, ids, Location{Directory: dir})
+	require.NoError(t, err)
+	return r
+}
+
+func of(value int64, stack ...string) []storetest.Sample {
+	return []storetest.Sample{{Stack: stack, Value: value}}
+}
+
+func causes(r Run) (names []string) {
+	for _, a := range r.Advice {
+		names = append(names, a.Cause)
+	}
+	return names
+}
+
+func full(d *profilestore.Details) { d.Memory.Usage, d.Memory.RSS = 500*mib, 500*mib }
+
+func TestEachCauseIsNamedAndAdvisedOn(t *testing.T) {
+	decoded := of(450*mib, storetest.Decoded...)
+	for name, tt := range map[string]struct {
+		last           storetest.Moment
+		cause, unknown string
+		advice         []string
+	}{
+		"span_metrics": {
+			storetest.Moment{Heap: of(450*mib, storetest.SpanMetrics...)},
+			"The span_metrics connector grew by 450 MiB, 100% of the heap's growth.", "does not say which", []string{"spanmetricsconnector"},
+		},
+		"span_metrics, which also holds the names it was sent": {
+			storetest.Moment{Heap: append(of(300*mib, storetest.SpanMetrics...), of(150*mib, storetest.Decoded...)...)},
+			"The span_metrics connector grew by 300 MiB", "not who holds it", []string{"spanmetricsconnector"},
+		},
+		"a failing backend": {
+			storetest.Moment{Heap: decoded, Goroutines: of(10, storetest.Retrying...)},
+			"in the queue of an exporter whose backend was failing", "which exporter", []string{causeQueue},
+		},
+		"a slow backend": {
+			storetest.Moment{Heap: decoded, Goroutines: of(10, core+"exporter/otlphttpexporter.export", storetest.Retrying[1])},
+			"in the queue of the otlp_http exporter", "not who holds it", []string{causeQueue},
+		},
+		"tail sampling": {
+			storetest.Moment{Heap: decoded, Goroutines: of(1, contrib+"processor/tailsamplingprocessor.loop")},
+			"in the tail_sampling processor", "not who holds it", []string{"tailsamplingprocessor"},
+		},
+		"batch": {
+			storetest.Moment{Heap: decoded, Goroutines: of(500, core+"processor/batchprocessor.startLoop")},
+			"piled up, further down the pipeline", "not who holds it", []string{"batchprocessor"},
+		},
+		"Prometheus series": {
+			storetest.Moment{Heap: of(450*mib, core+"pdata/pmetric.NewMetric", contrib+"exporter/prometheusexporter.accumulate")},
+			"The prometheus exporter grew", "", []string{"prometheusexporter"},
+		},
+		"own telemetry": {
+			storetest.Moment{Heap: of(450*mib, "go.opentelemetry.io/otel/attribute.NewSet")},
+			"The collector's own telemetry grew", "", []string{"telemetry"},
+		},
+		"an unknown component": {
+			storetest.Moment{Heap: of(450*mib, "example.com/fooprocessor.keep")}, "The foo processor grew", "", nil,
+		},
+		"goroutines": {
+			storetest.Moment{Goroutines: of(50000, "example.com/fooreceiver.watch"), Adjust: func(d *profilestore.Details) {
+				full(d)
+				d.GoMemLimit, d.Memory.Stacks, d.Memory.Runtime = 400*mib, 450*mib, 470*mib
+			}},
+			"50000 more of them in fooreceiver.watch (foo receiver)", "stacks are in no heap profile", []string{causeGoroutines},
+		},
+		"mapped memory, beside a little heap": {
+			storetest.Moment{Heap: of(20*mib, storetest.SpanMetrics...), Adjust: full},
+			"grew by 440 MiB outside the Go heap", "Mapped files and cgo", []string{causeOutsideHeap},
+		},
+		"a neighbour": {
+			storetest.Moment{Adjust: func(d *profilestore.Details) { d.Memory.Usage = 500 * mib }},
+			"outside the collector's process", "other processes", []string{causeNeighbours},
+		},
+		"garbage": {
+			storetest.Moment{Heap: of(230*mib, "example.com/fooprocessor.keep"), Adjust: func(d *profilestore.Details) { full(d); d.Memory.Runtime = 470 * mib }},
+			"The foo processor grew", "", []string{causeGarbage},
+		},
+		"a profile that lags": {
+			storetest.Moment{Adjust: func(d *profilestore.Details) { full(d); d.ForcedGC, d.Memory.Runtime = false, 470*mib }},
+			"do not show what took the memory", "may miss the newest allocations", nil,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			run := storetest.Start(t, dir, 0)
+			run.Take(profilestore.TriggerStart, storetest.Moment{})
+			run.Take(profilestore.TriggerMemory, tt.last)
+			run.Kill()
+
+			got := build(t, dir).Runs[0]
+			assert.Equal(t, profilestore.LikelyOOM, got.Outcome)
+			assert.Contains(t, got.Cause, tt.cause)
+			assert.Contains(t, strings.Join(got.Unknowns, "\n"), tt.unknown)
+			assert.Equal(t, tt.advice, causes(got))
+		})
+	}
+}
+
+func TestAHealthyRunBlamesNobody(t *testing.T) {
+	dir := t.TempDir()
+	run := storetest.Start(t, dir, 0)
+	run.Take(profilestore.TriggerStart, storetest.Moment{})
+	run.Take(profilestore.TriggerInterval, storetest.Moment{Heap: of(12*mib, storetest.Decoded...)})
+
+	got := build(t, dir).Runs[0]
+	assert.Equal(t, "No component grew much.", got.Cause)
+	assert.Empty(t, got.Advice)
+	assert.Empty(t, got.command(commandConfirm))
+}
+
+func TestALimitTooSmallFromTheStart(t *testing.T) {
+	dir := t.TempDir()
+	run := storetest.Start(t, dir, 0)
+	for range 2 {
+		run.Take(profilestore.TriggerMemory, storetest.Moment{Heap: of(450*mib, storetest.SpanMetrics...)})
+	}
+	run.Kill()
+	assert.Equal(t, []string{causeNoGrowth}, causes(build(t, dir).Runs[0]))
+}
+
+func TestAnIncidentIsReportedAfterItsQueueHasDrained(t *testing.T) {
+	dir := t.TempDir()
+	run := storetest.Start(t, dir, 0)
+	run.Take(profilestore.TriggerStart, storetest.Moment{})
+	run.Take(profilestore.TriggerLimiter, storetest.Moment{Heap: of(88*mib, storetest.Decoded...), Goroutines: of(10, storetest.Retrying...)})
+	run.Take(profilestore.TriggerInterval, storetest.Moment{})
+
+	got := build(t, dir).Runs[0]
+	assert.Contains(t, got.Cause, "88 MiB of telemetry")
+	assert.Contains(t, got.Cause, "memory_limiter refused data with 128 MiB in use, 25% of the limit.")
+	assert.Equal(t, []string{causeQueue, causeLimiter}, causes(got))
+}
+
+func TestDamagedProfilesAreNamedAndPassedOver(t *testing.T) {
+	for name, tt := range map[string]struct {
+		damaged []int
+		growth  []int64
+		unknown string
+	}{
+		"the last":     {[]int{2}, []int64{200 * mib}, "grew by another 250 MiB"},
+		"the baseline": {[]int{0}, []int64{250 * mib}, ""},
+		"all but one":  {[]int{0, 1}, []int64{460 * mib}, "one readable heap profile"},
+		"all":          {[]int{0, 1, 2}, nil, "no readable heap profile"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			heaps, err := filepath.Glob(filepath.Join(dir, storetest.Leak(t, dir, 0, storetest.SpanMetrics).ID(), "*heap*"))
+			require.NoError(t, err)
+			for _, i := range tt.damaged {
+				require.NoError(t, os.Truncate(heaps[i], 30))
+			}
+
+			got := build(t, dir).Runs[0]
+			var growth []int64
+			for _, s := range got.Suspects {
+				growth = append(growth, s.GrowthBytes)
+			}
+			assert.Equal(t, tt.growth, growth)
+			assert.Contains(t, strings.Join(got.Unknowns, "\n"), tt.unknown)
+			require.Len(t, got.Problems, len(tt.damaged))
+			assert.Contains(t, got.Problems[0].String(), "heap.pb.gz: not a usable profile: the file is cut short")
+		})
+	}
+}
+
+func TestAdviceShowsEachKeyThatItNames(t *testing.T) {
+	for _, a := range KnownCauses() {
+		assert.NotContains(t, a.Text, "\n")
+		for _, key := range regexp.MustCompile("`(.*?)`").FindAllStringSubmatch(a.Text, -1) {
+			assert.Contains(t, a.Config, " "+key[1]+":", a.Cause)
+		}
+	}
+}
+
+func TestTheConfirmingCommandSuitsTheSupervisor(t *testing.T) {
+	for supervisor, want := range map[profilestore.Supervisor]string{
+		{Kind: profilestore.Kubernetes, Name: "agent-x7"}:    "kubectl get pod/agent-x7 -o jsonpath=",
+		{Kind: profilestore.Systemd, Name: `a\x2db.service`}: `journalctl --unit='a\x2db.service' --since=@1772333970 --until=@1772334630`,
+		{Kind: profilestore.Docker}:                          "docker events --filter event=oom",
+		{}:                                                   "journalctl _TRANSPORT=kernel",
+	} {
+		dir := t.TempDir()
+		run := storetest.Start(t, dir, 0)
+		require.NoError(t, run.Update(func(info *profilestore.Info) { info.Supervisor = supervisor }))
+		for range 3 {
+			run.Take(profilestore.TriggerInterval, storetest.Moment{})
+		}
+		run.Kill()
+		assert.Contains(t, build(t, dir).Runs[0].command(commandConfirm), want)
+	}
+}
+
+func TestAQuotedWordSurvivesTheShell(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs sh")
+	}
+	for _, word := range []string{"", "plain", "two words", "it's", `$HOME "x" \ * ; #`, "$(echo no)", "~"} {
+		out, err := exec.Command("sh", "-c", "printf '[%s]' "+quote(word)).Output()
+		require.NoError(t, err)
+		assert.Equal(t, "["+word+"]", string(out))
+	}
+}
