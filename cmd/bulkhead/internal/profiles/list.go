@@ -1,0 +1,70 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package profiles
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/report"
+)
+
+func listCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list SOURCE", Short: "List the runs, newest first, or one run's snapshots"}
+	return onSource(cmd, "list the snapshots of this run", func(_ context.Context, src *source) error {
+		ids, err := src.runs()
+		if err != nil {
+			return err
+		}
+		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+		write := writeSnapshots
+		if src.runID == "" {
+			write = writeRun
+			fmt.Fprintln(table, "RUN\tOUTCOME\tSERVICE\tLAST SEEN (UTC)\tRAN FOR\tPEAK\tLIMIT\tSNAPSHOTS")
+		}
+		for _, id := range ids {
+			if run, err := src.store.Run(id); err == nil {
+				write(table, run)
+				src.warnAll(run.Problems)
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				src.warn(report.NewProblem(id, err))
+			}
+		}
+		return table.Flush()
+	})
+}
+
+func writeRun(table io.Writer, run *profilestore.Run) {
+	limit := "-"
+	if run.Limit.Bytes > 0 {
+		limit = report.Size(run.Limit.Bytes)
+	}
+	fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%d\n", run.ID, run.Outcome, report.Plain(run.Service.Name),
+		run.LastSeen().UTC().Format(time.DateTime), report.Span(run.LastSeen().Sub(run.Started)),
+		report.Size(run.Peak().Usage), limit, len(run.Snapshots))
+}
+
+func writeSnapshots(table io.Writer, run *profilestore.Run) {
+	fmt.Fprintln(table, "SNAPSHOT\tTRIGGER\tMEMORY\tLIVE HEAP\tGOROUTINES\tPROFILES")
+	for _, s := range run.Snapshots {
+		var kinds []string
+		for _, p := range s.Profiles {
+			kinds = append(kinds, string(p.Kind))
+		}
+		memory := "-\t-\t-"
+		if m := s.Memory; !m.Time.IsZero() {
+			memory = fmt.Sprintf("%s\t%s\t%d", report.Size(m.Usage), report.Size(m.HeapLive), m.Goroutines)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", s.Name, s.Trigger, memory, strings.Join(kinds, ","))
+	}
+}

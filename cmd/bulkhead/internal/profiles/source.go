@@ -1,0 +1,177 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package profiles
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/bundle"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/report"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/web"
+)
+
+// source is a store, wherever it came from.
+type source struct {
+	// name is the argument, fit for a message.
+	name     string
+	runID    string
+	location report.Location
+	stderr   io.Writer
+	// copied is nil for a directory.
+	copied *bundle.Bundle
+	store  *profilestore.Store
+}
+
+func openSource(ctx context.Context, arg, runID string, stderr io.Writer) (*source, error) {
+	src := &source{name: report.Plain(arg), runID: runID, stderr: stderr}
+	var err error
+	if lower := strings.ToLower(arg); strings.HasPrefix(lower, "http://") || strings.HasPrefix(lower, "https://") {
+		err = src.download(ctx, arg)
+	} else {
+		err = src.openPath(arg)
+	}
+	if err != nil {
+		src.close()
+		return nil, fmt.Errorf("%s: %s", src.name, report.NewProblem("", err).Error)
+	}
+	return src, nil
+}
+
+func (s *source) openPath(arg string) error {
+	path, err := filepath.Abs(arg)
+	if err != nil {
+		return err
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		if _, port, ok := strings.Cut(arg, ":"); ok && port != "" && strings.Trim(port, "0123456789/") == "" {
+			return errors.New("no such file or directory; a URL starts with http://")
+		}
+		return err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err == nil && info.IsDir() {
+		// Shell completion often goes one level too far, into a run.
+		if id := filepath.Base(path); profilestore.ValidPath(id+"/run.json") && s.runID == "" {
+			path, s.runID = filepath.Dir(path), id
+		}
+		s.location.Directory = path
+		s.store, err = profilestore.Open(path)
+		return err
+	}
+	if strings.HasSuffix(path, ".pb.gz") {
+		return errors.New("this is one profile: open it with go tool pprof, or name the directory that holds the runs")
+	}
+	s.location.Bundle = path
+	if err = s.unpack(f); err == nil && s.copied.Damage != nil {
+		s.warn(report.NewProblem(s.name, fmt.Errorf("the end is damaged, so the latest snapshots may be missing: %w", s.copied.Damage)))
+	}
+	return err
+}
+
+func (s *source) unpack(r io.Reader) (err error) {
+	if s.copied, err = bundle.Open(r); err != nil {
+		return err
+	}
+	s.store = s.copied.Store
+	if s.copied.Foreign {
+		s.warn(report.NewProblem(s.name, errors.New("bulkhead did not make this archive, so a run that was still running looks killed")))
+	}
+	return nil
+}
+
+// stallTimeout ends a download from a server that has stopped sending.
+const stallTimeout = time.Minute
+
+func (s *source) download(ctx context.Context, arg string) error {
+	base, err := url.Parse(arg)
+	if err != nil {
+		s.name = "the URL" // It may hold a password.
+		return errors.Unwrap(err)
+	}
+	s.name = report.Plain(base.Redacted())
+	if s.runID == "" {
+		s.runID = base.Query().Get("run")
+	}
+	base.Path = strings.TrimSuffix(strings.TrimSuffix(base.Path, web.BundlePath), "report.json")
+	base.RawQuery, base.Fragment = "", ""
+	target := base.JoinPath(web.BundlePath)
+	if s.runID != "" {
+		target.RawQuery = url.Values{"run": {s.runID}}.Encode()
+	}
+	base.User = nil // Reports get passed around.
+	s.location.URL = base.String()
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stall := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("nothing came for %s", stallTimeout)) })
+	defer stall.Stop()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), http.NoBody)
+	if err != nil {
+		return err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		answer, _ := io.ReadAll(io.LimitReader(resp.Body, 200))
+		return fmt.Errorf("the server answered %s to a request for /%s: %s", resp.Status, web.BundlePath, strings.TrimSpace(string(answer)))
+	}
+	if err = s.unpack(watched{resp.Body, stall}); err == nil && s.copied.Damage != nil {
+		return fmt.Errorf("the download broke off: %w", s.copied.Damage)
+	}
+	return err
+}
+
+// watched puts a timer back with each read.
+type watched struct {
+	io.Reader
+	timer *time.Timer
+}
+
+func (w watched) Read(p []byte) (int, error) {
+	w.timer.Reset(stallTimeout)
+	return w.Reader.Read(p)
+}
+
+// runs lists the chosen runs, of which there must be one.
+func (s *source) runs() ([]string, error) {
+	ids, err := report.Find(s.store, s.runID)
+	if err == nil && len(ids) == 0 {
+		err = errors.New("no runs found; the selfprofiler's directory has a folder named run-... for each")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.name, err)
+	}
+	return ids, nil
+}
+
+func (s *source) warn(p report.Problem) { fmt.Fprintln(s.stderr, "warning:", p) }
+
+func (s *source) warnAll(problems []profilestore.Problem) {
+	for _, p := range problems {
+		s.warn(report.NewProblem(p.Path, p.Err))
+	}
+}
+
+func (s *source) close() {
+	if s.store != nil {
+		_ = s.store.Close()
+	}
+	if s.copied != nil {
+		_ = s.copied.Close()
+	}
+}
