@@ -1,0 +1,146 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package selfprofilerextension
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"runtime"
+	"runtime/pprof"
+	"time"
+
+	"github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension/internal/policy"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+)
+
+// onPressure takes the snapshots that race the kill.
+func (p *profiler) onPressure(ctx context.Context) {
+	limited := make(signal, 1)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.memoryStep:
+			// The profile lags by up to two GC cycles, but the process may not survive a GC.
+			p.pressureSnapshot(profilestore.TriggerMemory, false)
+			if p.forceGC() {
+				p.pressureSnapshot(profilestore.TriggerMemory, true)
+			}
+		case <-p.refusing:
+			p.act(p.run.limiter.Refusing(time.Now()), limited, profilestore.Heap)
+		case <-limited:
+			p.pressureSnapshot(profilestore.TriggerLimiter, p.forceGC())
+		}
+	}
+}
+
+// pressureSnapshot streams the heap profile first. The last snapshot of a step
+// adds goroutines, if they are few and the next step is not already waiting.
+func (p *profiler) pressureSnapshot(trigger profilestore.Trigger, fresh bool) {
+	sources := []profilestore.Source{streamed(profilestore.Heap)}
+	last := fresh || !p.cfg.Memory.ForceGC
+	if last && p.cfg.takes(profilestore.Goroutine) && len(p.memoryStep) == 0 && runtime.NumGoroutine() <= policy.FewGoroutines {
+		sources = append(sources, streamed(profilestore.Goroutine))
+	}
+	p.store(trigger, fresh, sources...)
+}
+
+// forceGC publishes a fresh heap profile, if the config allows it.
+func (p *profiler) forceGC() bool {
+	if !p.cfg.Memory.ForceGC || !p.cfg.takes(profilestore.Heap) {
+		return false
+	}
+	runtime.GC()
+	p.telemetry.SelfprofilerForcedGcs.Add(context.Background(), 1)
+	return true
+}
+
+// onSchedule takes the snapshots that can wait. Its times count from the start
+// of the run, so frequent reloads do not put them off.
+func (p *profiler) onSchedule(ctx context.Context) {
+	r := p.run
+	if !r.hasBaseline {
+		r.hasBaseline = true
+		select {
+		case <-p.emptied:
+		default:
+		}
+		p.routineSnapshot(profilestore.TriggerStart, p.forceGC())
+	}
+	for {
+		due, warmup := r.lastRoutine.Add(p.cfg.Interval), r.started.Add(warmupAfter)
+		warming := !r.warm && !warmup.After(due.Add(p.cfg.Interval/10))
+		if warming {
+			due = warmup
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.emptied:
+			p.routineSnapshot(profilestore.TriggerStart, false)
+		case <-p.surge:
+			p.routineSnapshot(profilestore.TriggerGoroutines, false)
+		case <-time.After(time.Until(due)):
+			r.lastRoutine = time.Now()
+			if warming {
+				r.warm = true
+				p.routineSnapshot(profilestore.TriggerWarmup, p.forceGC())
+			} else {
+				p.routineSnapshot(profilestore.TriggerInterval, false)
+			}
+		}
+	}
+}
+
+// routineSnapshot takes every wanted profile but CPU. All except the heap are
+// rendered beforehand: a slow one must not hold the writer against a snapshot
+// under pressure.
+func (p *profiler) routineSnapshot(trigger profilestore.Trigger, fresh bool) {
+	var sources []profilestore.Source
+	for _, kind := range profilestore.Kinds() {
+		profile := pprof.Lookup(string(kind))
+		walksGoroutines := kind == profilestore.Goroutine || kind == profilestore.GoroutineLeak
+		switch {
+		case profile == nil || !p.cfg.takes(kind):
+		case kind == profilestore.Heap:
+			sources = append(sources, streamed(kind))
+		case walksGoroutines && !policy.RoomForGoroutines(p.probe.Sample(time.Now())):
+			p.countSkipped(kind, skipHeadroom)
+		default:
+			var data bytes.Buffer
+			_ = profile.WriteTo(&data, 0) // Only the writer could fail.
+			sources = append(sources, rendered(kind, &data))
+		}
+	}
+	p.store(trigger, fresh, sources...)
+}
+
+// streamed writes at debug level 0, the only one that never stops the world for long.
+func streamed(kind profilestore.Kind) profilestore.Source {
+	return profilestore.Source{Kind: kind, Write: func(w io.Writer) error { return pprof.Lookup(string(kind)).WriteTo(w, 0) }}
+}
+
+func rendered(kind profilestore.Kind, data *bytes.Buffer) profilestore.Source {
+	return profilestore.Source{Kind: kind, Write: func(w io.Writer) error {
+		_, err := data.WriteTo(w)
+		return err
+	}}
+}
+
+func (p *profiler) store(trigger profilestore.Trigger, fresh bool, sources ...profilestore.Source) {
+	if len(sources) == 0 {
+		return
+	}
+	now := time.Now()
+	details := p.probe.Details(now)
+	details.ForcedGC = fresh
+	written, err := p.run.writer.Snapshot(now, trigger, details, sources...)
+	if written > 0 {
+		p.run.snapshotAt.Store(int64(now.Sub(p.run.started)))
+		p.telemetry.SelfprofilerSnapshots.Add(context.Background(), 1, labels("trigger", string(trigger)))
+	}
+	p.health.record(opSnapshot, err)
+	p.written.raise()
+}

@@ -1,0 +1,250 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package probe measures this process's memory and finds its limit. It never
+// stops the world, and what it cannot read counts as absent.
+package probe
+
+import (
+	"math"
+	"path/filepath"
+	"runtime"
+	"runtime/metrics"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+)
+
+const classPrefix = "/memory/classes/"
+
+// The runtime metrics of a sample.
+const (
+	heapLive = iota
+	heapObjects
+	stacks
+	total
+	released
+	goroutines
+	goMemLimit
+	gcPercent
+)
+
+var metricNames = [...]string{
+	heapLive:    "/gc/heap/live:bytes",
+	heapObjects: classPrefix + "heap/objects:bytes",
+	stacks:      classPrefix + "heap/stacks:bytes",
+	total:       classPrefix + "total:bytes",
+	released:    classPrefix + "heap/released:bytes",
+	goroutines:  "/sched/goroutines:goroutines",
+	goMemLimit:  "/gc/gomemlimit:bytes",
+	gcPercent:   "/gc/gogc:percent",
+}
+
+// Environment is what surrounds the process. It changes seldom.
+type Environment struct {
+	Limit  profilestore.Limit
+	Cgroup profilestore.Cgroup
+	// Cores is how many the process may use.
+	Cores float64
+}
+
+// Probe is safe for concurrent use.
+type Probe struct {
+	root    string
+	assumed int64
+	process process
+
+	// refreshMu guards the place of the process, which only Refresh needs.
+	refreshMu   sync.Mutex
+	membership  string
+	memory, cpu cgroup
+
+	mu      sync.Mutex
+	env     Environment
+	metrics []metrics.Sample
+	classes []metrics.Sample
+	usage   cgroupUsage
+}
+
+// New opens the kernel's files below root, which is "/" outside tests. A positive
+// assumed is the limit in bytes, whatever the cgroup says.
+func New(root string, assumed int64) *Probe {
+	p := &Probe{root: root, assumed: assumed, process: openProcess(root)}
+	for _, name := range metricNames {
+		p.metrics = append(p.metrics, metrics.Sample{Name: name})
+	}
+	for _, d := range metrics.All() {
+		if strings.HasPrefix(d.Name, classPrefix) && d.Kind == metrics.KindUint64 {
+			p.classes = append(p.classes, metrics.Sample{Name: d.Name})
+		}
+	}
+	p.Refresh()
+	return p
+}
+
+// Refresh reads the environment again: a limit can change, and a process can be moved.
+func (p *Probe) Refresh() Environment {
+	p.refreshMu.Lock()
+	defer p.refreshMu.Unlock()
+	membership := readText(p.root, "proc/self/cgroup")
+	if membership != p.membership {
+		mountinfo := readText(p.root, "proc/self/mountinfo")
+		p.membership = membership
+		p.memory = locate(p.root, membership, mountinfo, "memory")
+		p.cpu = locate(p.root, membership, mountinfo, "cpu")
+	}
+	env := Environment{
+		Limit:  profilestore.Limit{Bytes: p.assumed, Source: profilestore.LimitAssumed},
+		Cgroup: p.memory.identity(),
+		Cores:  p.cpu.cores(float64(runtime.GOMAXPROCS(0))),
+	}
+	var dir string
+	if p.assumed <= 0 {
+		env.Limit, dir = p.memory.memoryLimit(p.process.hostMemory())
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.env = env; dir != p.usage.dir {
+		p.usage.close()
+		p.usage = openUsage(p.memory.version, dir)
+	}
+	return env
+}
+
+// Environment is what the last Refresh found.
+func (p *Probe) Environment() Environment {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.env
+}
+
+// Supervisor recognises what will restart the process.
+func (p *Probe) Supervisor(hostname string) profilestore.Supervisor {
+	return supervisor(p.root, readText(p.root, "proc/self/cgroup"), hostname)
+}
+
+// Sample costs about one system call, and no allocation.
+func (p *Probe) Sample(now time.Time) profilestore.Sample {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.sample(now)
+}
+
+func (p *Probe) sample(now time.Time) profilestore.Sample {
+	metrics.Read(p.metrics)
+	s := profilestore.Sample{
+		Time:        now,
+		RSS:         p.process.rss(),
+		Limit:       p.env.Limit.Bytes,
+		HeapLive:    p.value(heapLive),
+		HeapObjects: p.value(heapObjects),
+		Stacks:      p.value(stacks),
+		Runtime:     p.value(total) - p.value(released),
+		Goroutines:  p.value(goroutines),
+	}
+	if s.RSS == 0 {
+		s.RSS = s.Runtime // There is no /proc.
+	}
+	s.Usage = p.usage.estimate(now, s.RSS, s.Limit)
+	return s
+}
+
+func (p *Probe) value(metric int) int64 {
+	if v := p.metrics[metric].Value; v.Kind() == metrics.KindUint64 {
+		return int64(v.Uint64())
+	}
+	return 0
+}
+
+// Details is a sample with all that stands beside a snapshot.
+func (p *Probe) Details(now time.Time) profilestore.Details {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	d := profilestore.Details{Memory: p.sample(now), LimitSource: p.env.Limit.Source, Classes: make(map[string]int64, len(p.classes))}
+	d.Memory.Time = now.UTC()
+	if limit := p.value(goMemLimit); limit != math.MaxInt64 {
+		d.GoMemLimit = limit
+	}
+	metrics.Read(p.classes)
+	for _, class := range p.classes {
+		d.Classes[strings.TrimSuffix(class.Name[len(classPrefix):], ":bytes")] = int64(class.Value.Uint64())
+	}
+	return d
+}
+
+// HeapCeiling is the live heap at which the process of a sample would reach its
+// limit, or 0 if it has none. Garbage takes its share, unless GOMEMLIMIT is
+// there to squeeze it out.
+func (p *Probe) HeapCeiling(s profilestore.Sample) int64 {
+	if s.Limit <= 0 {
+		return 0
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	room := s.Limit - s.Stacks - max(s.Usage-s.Runtime, 0)
+	if percent := p.value(gcPercent); p.value(goMemLimit) > s.Limit && percent > 0 {
+		room = room / (100 + percent) * 100
+	}
+	return max(room, 1)
+}
+
+// CPUTime is all that the process has used.
+func (p *Probe) CPUTime() time.Duration { return p.process.cpuTime() }
+
+// Close releases the open files. Samples afterwards hold the runtime's figures alone.
+func (p *Probe) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.usage.close()
+	p.process.close()
+}
+
+// cgroupUsage is the working set of the cgroup that sets the limit.
+type cgroupUsage struct {
+	dir           string
+	current, stat openFile
+	inactiveKey   string
+
+	// The last reading, and the RSS beside it.
+	at         time.Time
+	bytes, rss int64
+}
+
+func openUsage(version int, dir string) cgroupUsage {
+	if dir == "" {
+		return cgroupUsage{}
+	}
+	current, key := "memory.current", "inactive_file "
+	if version == 1 {
+		current, key = "memory.usage_in_bytes", "total_inactive_file "
+	}
+	return cgroupUsage{
+		dir:         dir,
+		current:     open(filepath.Join(dir, current), 32),
+		stat:        open(filepath.Join(dir, "memory.stat"), 8<<10),
+		inactiveKey: key,
+	}
+}
+
+// estimate follows the RSS between readings, because memory.stat makes the
+// kernel add up counters from every CPU.
+func (u *cgroupUsage) estimate(now time.Time, rss, limit int64) int64 {
+	if u.current.file == nil {
+		return rss
+	}
+	if now.Sub(u.at) >= time.Second || max(rss-u.rss, u.rss-rss) > limit/50 {
+		u.at, u.rss = now, rss
+		if u.bytes = leading(u.current.read()) - keyed(u.stat.read(), u.inactiveKey); u.bytes <= 0 {
+			u.bytes = rss
+		}
+	}
+	return max(u.bytes+rss-u.rss, 0)
+}
+
+func (u *cgroupUsage) close() {
+	u.current.close()
+	u.stat.close()
+}

@@ -1,0 +1,51 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package probe
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+type process struct {
+	root  string
+	statm openFile
+}
+
+func openProcess(root string) process {
+	return process{root, open(filepath.Join(root, "proc/self/statm"), 128)}
+}
+
+func (p process) rss() int64 {
+	_, resident, _ := bytes.Cut(p.statm.read(), []byte(" "))
+	return leading(resident) * int64(os.Getpagesize())
+}
+
+func (process) cpuTime() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used) // It cannot fail for this clock.
+	return time.Duration(used.Nano())
+}
+
+func (p process) hostMemory() int64 {
+	return keyed([]byte(readText(p.root, "proc/meminfo")), "MemTotal:") << 10
+}
+
+func (p process) close() { p.statm.close() }
+
+// readFromStart makes one system call, where ReadAt would make a second to find the end.
+func readFromStart(f *os.File, buffer []byte) int {
+	n, _ := unix.Pread(int(f.Fd()), buffer, 0)
+	return max(n, 0)
+}
+
+// InMemory reports whether dir is on a file system whose files count as memory.
+func InMemory(dir string) bool {
+	var fs unix.Statfs_t
+	return unix.Statfs(dir, &fs) == nil && (uint32(fs.Type) == unix.TMPFS_MAGIC || uint32(fs.Type) == unix.RAMFS_MAGIC)
+}
