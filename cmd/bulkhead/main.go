@@ -12,6 +12,9 @@ import (
 	"runtime"
 
 	"github.com/spf13/cobra"
+
+	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter"
+	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/profiles"
 )
 
 // version is set by "make release".
@@ -31,7 +34,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newVersionCommand())
+	root.AddCommand(profiles.Command(), filter.Command(), newVersionCommand())
 	return root
 }
 
