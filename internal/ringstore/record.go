@@ -1,0 +1,215 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package ringstore keeps the state of the ringclassifier processor in a bbolt
+// file. docs/formats/ring-state.md describes the format.
+//
+// bbolt trusts its file, and panics, faults or overflows the stack when it is
+// damaged. So this package reads by its own bounds-checked walk of the pages,
+// and lets bbolt write only to a file that has passed that walk.
+//
+// Times are Unix nanoseconds, taken from the data points. Ticks are nanoseconds
+// too, on a clock that runs only while data arrives.
+package ringstore
+
+import "time"
+
+// Rings is the number of rings: 0 is critical, Rings-1 is noise.
+const Rings = 6
+
+// Reason says what chose a ring.
+type Reason uint8
+
+// The reasons. Their numbers are stored.
+const (
+	ReasonNew Reason = iota
+	ReasonWorkload
+	ReasonUsage
+	ReasonLeak
+	ReasonRule
+	Reasons = iota
+)
+
+func (r Reason) String() string {
+	return [Reasons]string{"new", "workload", "usage", "leak", "rule"}[r]
+}
+
+// Process is what is known of one process.
+type Process struct {
+	// Seen is its newest believed timestamp, and Cadence the time between its scrapes.
+	Seen, Cadence int64
+	Tick          int64
+	// Decided is when Usage last changed.
+	Decided int64
+	// RuleKey and ArmKey are hashes of names. Zero means none.
+	RuleKey, ArmKey uint32
+	// Ring is what it carries. That is more than Want while it is spilled.
+	Ring, Want uint8
+	Reason     Reason
+	// Usage is the ring it would want without a rule or a leak, and Basis says why.
+	Usage uint8
+	Basis Reason
+	// Present means that it holds a place in Ring.
+	Present bool
+	// OverRule means that its rule's own budget has no room for it.
+	OverRule bool
+
+	CPU    [CPUModes]Counter
+	Memory Level
+	Floors Floors
+
+	// ID orders the file, so that records of one age share pages.
+	ID uint64
+	// The keys are hashes of the identity, each including the parts before it.
+	HostKey, WorkloadKey, Key uint64
+	// Born is when it was first seen, and Since when it took Ring.
+	Born, Since int64
+	// Kept is the timestamp of the last scrape that an interval passed.
+	Kept int64
+	// Past holds its earlier rings, newest first.
+	Past     [3]Stay
+	Baseline Baseline
+	// The labels are for people, and are cut to fit the record.
+	Host, Workload, Instance, Rule string
+}
+
+// Cores is the smoothed CPU usage. It is not known until a counter has two readings.
+func (p *Process) Cores() (cores float64, known bool) {
+	for i := range p.CPU {
+		if c := &p.CPU[i]; c.Rated {
+			cores += float64(c.Rate)
+			known = true
+		}
+	}
+	return cores, known
+}
+
+// Stay is a ring and when it was taken. Since is zero in an unused one.
+type Stay struct {
+	Since int64
+	Ring  uint8
+}
+
+// CPUModes counts the CPU counters of a process: user, system, and all others.
+const CPUModes = 3
+
+// Counter is the last reading of one CPU mode, and its smoothed rate in cores.
+type Counter struct {
+	At      int64
+	Seconds float64
+	Rate    float32
+	Rated   bool
+}
+
+// Level is smoothed memory, and the time of its last reading.
+type Level struct {
+	At    int64
+	Bytes float32
+}
+
+// Baseline holds moving averages over about an hour and about a day.
+type Baseline struct {
+	CoresHour, CoresDay float32
+	BytesHour, BytesDay float32
+}
+
+const (
+	// FloorUnit is the bytes in one unit of a floor.
+	FloorUnit = 64 << 10
+	// MaxFloor is the highest floor: 8 TiB.
+	MaxFloor = 1<<27 - 1
+	// Tiers is the number of window lengths.
+	Tiers = 4
+	// Windows is how many closed windows a tier keeps.
+	Windows = 6
+)
+
+// WindowLength is the length of a tier's windows, each a multiple of the first.
+func WindowLength(tier int) time.Duration {
+	return [Tiers]time.Duration{10 * time.Minute, 4 * time.Hour, 24 * time.Hour, 96 * time.Hour}[tier]
+}
+
+// Floors is the history of a process's least memory per window.
+type Floors struct {
+	// Closes is when the open window of the first tier ends, and Window is its number.
+	Closes, Window int64
+	// Growth is in bytes per second, while Suspect is not zero.
+	Growth float32
+	// Suspect has a bit for each tier that shows a leak.
+	Suspect uint8
+	Tiers   [Tiers]Tier
+}
+
+// Tier holds the floors of windows of one length. A window without readings is not kept.
+type Tier struct {
+	// Open is the floor so far of the open window, or zero.
+	Open uint32
+	// Low holds the floors of Len closed windows, oldest first.
+	Low [Windows]uint32
+	// Span counts the windows from the start of each to the start of the next kept.
+	Span [Windows]uint8
+	Len  uint8
+}
+
+// Workload is what outlives the processes of one program on one host.
+type Workload struct {
+	ID, Key    uint64
+	Seen, Tick int64
+	ArmKey     uint32
+	// Ring is where its processes last settled by usage.
+	Ring           uint8
+	Baseline       Baseline
+	Host, Workload string
+}
+
+// ExperimentState is how far an experiment has come.
+type ExperimentState uint8
+
+// The states. Their numbers are stored.
+const (
+	// Starting means that no second scrape has confirmed Start yet.
+	Starting ExperimentState = iota
+	Running
+	// Finished means that it ran for its whole duration.
+	Finished
+	// Stopped means that it left the config early.
+	Stopped
+)
+
+// Experiment is the clock and the counts of one experiment.
+type Experiment struct {
+	Name  string
+	State ExperimentState
+	// End is the planned end, or for a stopped experiment its last timestamp.
+	Start, End, Seen int64
+	Arms             []Arm
+}
+
+// Arm holds the totals of one arm of an experiment.
+type Arm struct {
+	Name                           string
+	Key                            uint32
+	Weight                         int64
+	Processes, PointsIn, PointsOut int64
+}
+
+// Contents is all that a file holds.
+type Contents struct {
+	Processes []Process
+	Workloads []Workload
+	// Experiments are in order of age, oldest first.
+	Experiments []Experiment
+	// Damage is the first fault found in the file, if any. The records are then
+	// those that could still be read.
+	Damage error
+}
+
+// Changes is one transaction.
+type Changes struct {
+	DeletedProcesses, DeletedWorkloads []uint64
+
+	Processes []Process
+	Workloads []Workload
+	// Experiments replaces the stored list, unless it is empty.
+	Experiments []Experiment
+}
