@@ -1,0 +1,58 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package ringclassifierprocessor
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/processor"
+	"go.opentelemetry.io/collector/processor/processorhelper"
+
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/metadata"
+)
+
+// NewFactory returns the factory of the ringclassifier processor.
+func NewFactory() processor.Factory {
+	shared := &engines{running: map[engineKey]*engine{}}
+	return processor.NewFactory(metadata.Type, createDefaultConfig, processor.WithMetrics(shared.createMetrics, metadata.MetricsStability))
+}
+
+func createDefaultConfig() component.Config {
+	return &Config{
+		State:     StateConfig{MaxEntries: 20000, MaxAge: 720 * time.Hour, FlushInterval: 5 * time.Second},
+		Attribute: "ring",
+		Target:    targetResource,
+		Identity: IdentityConfig{
+			Host:     []string{"host.name"},
+			Workload: []string{"service.name", "systemd.unit", "process.executable.name", "process.owner"},
+			Process:  []string{"process.pid"},
+		},
+		Metrics:  MetricsConfig{CPU: "process.cpu.time", Memory: "process.memory.usage"},
+		NewRing:  3,
+		MinDwell: 10 * time.Minute,
+		Rings: PerRing[RingConfig]{
+			Ring0: RingConfig{Budget: 50},
+			Ring1: RingConfig{MinCPUCores: 0.5, MinMemoryMiB: 2048, Budget: 100},
+			Ring2: RingConfig{MinCPUCores: 0.05, MinMemoryMiB: 256, Budget: 200},
+			Ring3: RingConfig{MinCPUCores: 0.005, MinMemoryMiB: 32, Budget: 500},
+			Ring4: RingConfig{Budget: 1000},
+		},
+		Leak: LeakConfig{Ring: 1, MinGrowthMiB: 100},
+	}
+}
+
+func (s *engines) createMetrics(ctx context.Context, set processor.Settings, config component.Config, next consumer.Metrics) (processor.Metrics, error) {
+	cfg := config.(*Config)
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	u := &user{engines: s, set: set, cfg: cfg}
+	return processorhelper.NewMetrics(ctx, set, cfg, next, u.process,
+		processorhelper.WithCapabilities(consumer.Capabilities{MutatesData: true}),
+		processorhelper.WithStart(u.start),
+		processorhelper.WithShutdown(u.shutdown))
+}

@@ -1,0 +1,231 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package policy
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+)
+
+// Classifier holds the state of all hosts. It is safe for concurrent use.
+type Classifier struct {
+	cfg      Config
+	ruleKeys []uint32
+
+	// mu guards all below. It is held for one sighting or a few hundred records, and never across I/O.
+	mu sync.Mutex
+	// Short-lived processes have an LRU of their own, so that they push out no baselines.
+	young, old *simplelru.LRU[uint64, *process]
+	workloads  *simplelru.LRU[uint64, *workload]
+	hosts      map[uint64]*host
+	// tick advances with the scrapes of the hosts, and so stands still during
+	// downtime. No single timestamp moves it far. Entries age by it.
+	tick, tidied int64
+
+	mirror mirror
+	trial  trial
+	stats  Stats
+	log    eventLog
+}
+
+// process is a record, and what need not survive a restart.
+type process struct {
+	host *host
+	// round and heard are the host's round and elapsed time at the last sighting.
+	round, heard int64
+	rule         int32
+	// arm is one more than the index of its arm, or zero before it is looked up.
+	arm uint8
+	// ticket means that it holds a place in the budget of its rule.
+	ticket bool
+	mature bool
+	mirrored
+	doubt doubt
+	// slot is its index in host.present.
+	slot    int
+	cleared int64
+	passes  *passes
+
+	ringstore.Process
+}
+
+// New returns a classifier without state.
+func New(cfg Config) *Classifier {
+	c := &Classifier{
+		cfg:       cfg,
+		young:     newLRU[*process](cfg.MaxEntries),
+		old:       newLRU[*process](cfg.MaxEntries),
+		workloads: newLRU[*workload](cfg.MaxEntries),
+		hosts:     map[uint64]*host{},
+	}
+	for _, r := range cfg.Rules {
+		c.ruleKeys = append(c.ruleKeys, nameKey(r.Name))
+	}
+	c.stats.Causes = make([]CauseStats, len(cfg.Rules)+int(ringstore.ReasonRule))
+	c.log.spillSaid = make([]bool, len(cfg.Rules)+ringstore.Rings)
+	c.beginTrial(nil)
+	return c
+}
+
+// Observe takes in a sighting, and says what to do with its resource.
+func (c *Classifier) Observe(s *Sighting) Verdict {
+	key := xxhash.Sum64(s.Identity)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	p := c.find(key)
+	switch {
+	case p == nil && s.Time != 0 && !s.Ended:
+		if p = c.admit(key, s); p == nil {
+			return c.lend(s)
+		}
+	case p == nil, s.Time == 0 && !p.Present:
+		return c.lend(s)
+	case s.Ended:
+	default:
+		c.update(p, s)
+	}
+
+	v := Verdict{Ring: c.ringAt(p, s.Time), Arm: c.armOf(p, s.Time), Cleared: p.cleared != 0 && p.cleared == s.Time}
+	if p.Floors.Suspect != 0 {
+		v.Suspect, v.Growth = true, float64(p.Floors.Growth)
+	}
+	if interval := c.rings(v.Arm)[v.Ring].Interval; interval > 0 && s.Time != 0 && len(s.Metrics) > 0 {
+		v.Thin = !p.pass(s, int64(interval))
+	}
+	return v
+}
+
+func (c *Classifier) rings(arm int) *Rings {
+	if arm == NoArm {
+		return &c.cfg.Rings
+	}
+	return &c.cfg.Experiment.Arms[arm].Rings
+}
+
+// admit starts to track a process, if there is room.
+func (c *Classifier) admit(key uint64, s *Sighting) *process {
+	h := c.hostOf(s)
+	if h != nil {
+		c.noteStranger(h, s.Time)
+	}
+	if h == nil || !c.makeRoom() {
+		c.stats.Refused++
+		return nil
+	}
+	p := &process{host: h, rule: NoRule}
+	p.Key, p.HostKey, p.WorkloadKey = key, s.hostKey(), s.workloadKey()
+	p.Host, p.Workload, p.Instance = h.name, label(s.Identity[s.HostEnd:s.WorkloadEnd]), label(s.Identity[s.WorkloadEnd:])
+	p.Seen = s.Time
+	c.insert(p)
+	c.begin(p, s.Time)
+	c.hear(p)
+	c.voteOnTrial(s.Time, 0)
+	p.read(s)
+	c.assign(p, s.Rule, s.Time)
+	return p
+}
+
+// label keeps enough of a part of the identity to show to people.
+func label(values []byte) string {
+	s := strings.TrimRight(string(values[:min(len(values), ringstore.MaxLabel+1)]), ringstore.LabelSeparator)
+	return ringstore.Cut(s, ringstore.MaxLabel)
+}
+
+// begin gives a process the history of one that has just started.
+func (c *Classifier) begin(p *process, now int64) {
+	c.census(p, -1)
+	p.Born, p.Decided = now, now
+	p.CPU, p.Memory = [ringstore.CPUModes]ringstore.Counter{}, ringstore.Level{}
+	p.Floors, p.Baseline = ringstore.Floors{Closes: now + window}, ringstore.Baseline{}
+	p.Usage, p.Basis = c.startRing(p.WorkloadKey)
+	c.census(p, +1)
+	c.markDirty(p)
+}
+
+func (c *Classifier) startRing(workloadKey uint64) (uint8, ringstore.Reason) {
+	if w, ok := c.workloads.Peek(workloadKey); ok {
+		return w.Ring, ringstore.ReasonWorkload
+	}
+	return c.cfg.NewRing, ringstore.ReasonNew
+}
+
+// update takes in a sighting of a tracked process.
+func (c *Classifier) update(p *process, s *Sighting) {
+	step := p.judge(s)
+	if step >= leap && p.round == p.host.round {
+		c.nextRound(p.host, s.Time, p.Cadence)
+	}
+	if p.Present || step >= leap {
+		c.hear(p)
+	}
+	switch step {
+	case stale:
+		return
+	case again:
+		// The rest of a scrape that was split. Its ring is already given.
+		p.read(s)
+		return
+	case next:
+		if p.restarted(s) {
+			c.begin(p, s.Time)
+		}
+		c.voteOnTrial(s.Time, p.Cadence)
+		closed := p.Seen >= p.Floors.Closes
+		if closed {
+			c.lookForLeak(p)
+		}
+		p.read(s)
+		c.settle(p, closed)
+	}
+	c.assign(p, s.Rule, s.Time)
+	if c.tick-c.tidied >= tidyEvery {
+		c.tidy()
+	}
+}
+
+// settle moves a process to the ring that its usage calls for, once it has dwelt.
+func (c *Classifier) settle(p *process, windowClosed bool) {
+	changed := false
+	if p.Seen-p.Decided >= int64(c.cfg.MinDwell) && p.Seen > p.Born {
+		if ring, known := p.usageRing(c.rings(c.armOf(p, p.Seen))); known && (ring != p.Usage || p.Basis != ringstore.ReasonUsage) {
+			if ring != p.Usage {
+				p.Decided = p.Seen
+			}
+			p.Usage, p.Basis, changed = ring, ringstore.ReasonUsage, true
+			c.markDirty(p)
+		}
+	}
+	if windowClosed {
+		cores, _ := p.Cores()
+		average(&p.Baseline, float32(cores), p.Memory.Bytes)
+		c.ripen(p)
+	}
+	if p.Basis == ringstore.ReasonUsage && (changed || windowClosed) {
+		c.teachWorkload(p, changed)
+	}
+}
+
+func (c *Classifier) lookForLeak(p *process) {
+	was := p.Floors.Suspect != 0
+	if closeWindows(&p.Floors, p.Seen, c.cfg.MinGrowth); was == (p.Floors.Suspect != 0) {
+		return
+	}
+	c.markDirty(p)
+	change := int64(-1)
+	if p.Floors.Suspect != 0 {
+		change = 1
+		c.logLeak(p)
+	} else {
+		p.cleared = p.Seen
+	}
+	if p.counted() {
+		c.stats.Suspects += change
+	}
+}

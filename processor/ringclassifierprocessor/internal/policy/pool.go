@@ -1,0 +1,113 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package policy
+
+import (
+	"cmp"
+	"slices"
+)
+
+// pool is the places of one budget on one host.
+//
+// Nothing marks where a scrape ends, so a place that is given up at some
+// timestamp can be taken only at a later one. Otherwise its old and its new
+// holder could both carry it in one scrape.
+type pool struct {
+	held, waiting int
+	// ranks is sorted, best first, and has only the ranks in use.
+	ranks []tally
+	// vacancies holds the places given up in the last few rounds, latest first.
+	vacancies   []vacancy
+	lastVacated int64
+}
+
+// tally counts the processes of one rank. Waiters want this very ring, and have
+// a claim on it. Those that would only spill into it are not counted.
+type tally struct {
+	rank, holders, waiters int32
+}
+
+type vacancy struct {
+	at, round int64
+}
+
+func (p *pool) count(rank, holders, waiters int32) {
+	p.held += int(holders)
+	p.waiting += int(waiters)
+	i, found := slices.BinarySearchFunc(p.ranks, rank, func(t tally, rank int32) int { return cmp.Compare(t.rank, rank) })
+	if !found {
+		p.ranks = slices.Insert(p.ranks, i, tally{rank: rank})
+	}
+	t := &p.ranks[i]
+	t.holders += holders
+	if t.waiters += waiters; t.holders == 0 && t.waiters == 0 {
+		p.ranks = slices.Delete(p.ranks, i, i+1)
+	}
+}
+
+// ahead counts the holders that a rank cannot displace, and the waiters that outrank it.
+func (p *pool) ahead(rank int32) (holders, waiters int) {
+	for _, t := range p.ranks {
+		if t.rank <= rank {
+			holders += int(t.holders)
+		}
+		if t.rank < rank {
+			waiters += int(t.waiters)
+		}
+	}
+	return holders, waiters
+}
+
+// mustYield reports whether a holder is among the weakest, and a better waiter needs its place.
+func (p *pool) mustYield(budget int, rank int32) bool {
+	if p.waiting == 0 || budget == 0 {
+		return false
+	}
+	holders, waiters := p.ahead(rank)
+	return holders+waiters > budget
+}
+
+// cooling counts the vacancies that are too recent to take at a timestamp.
+func (p *pool) cooling(now int64) int {
+	n, _ := slices.BinarySearchFunc(p.vacancies, now, func(v vacancy, now int64) int {
+		if v.at >= now {
+			return -1
+		}
+		return 1
+	})
+	return n
+}
+
+// claim finds a place that is free at a timestamp, beyond those reserved for
+// others. The caller must then count a holder, or vacate the place again.
+func (p *pool) claim(budget, reserved int, now int64) bool {
+	if budget == 0 {
+		return true
+	}
+	room := budget - p.held - reserved
+	if room <= 0 {
+		return false
+	}
+	cooling := p.cooling(now)
+	if room <= cooling {
+		return false
+	}
+	if n := len(p.vacancies); n > cooling {
+		p.vacancies = p.vacancies[:n-1]
+	}
+	return true
+}
+
+// vacate keeps a place that nobody holds from being claimed up to a timestamp.
+func (p *pool) vacate(budget int, at, round int64) {
+	if budget != 0 {
+		p.vacancies = slices.Insert(p.vacancies, p.cooling(at), vacancy{at, round})
+		p.lastVacated = max(p.lastVacated, at)
+	}
+}
+
+// forget drops old vacancies, so that a wrong timestamp blocks no place for long.
+func (p *pool) forget(beforeRound int64) {
+	p.vacancies = slices.DeleteFunc(p.vacancies, func(v vacancy) bool { return v.round < beforeRound })
+}

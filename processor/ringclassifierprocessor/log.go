@@ -1,0 +1,53 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package ringclassifierprocessor
+
+import (
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/policy"
+)
+
+func (e *engine) logStart() {
+	stats := e.classifier.Stats()
+	e.logger.Info("Classifying processes", zap.String("path", e.cfg.State.Path),
+		zap.Int64("restored_processes", stats.TrackedProcesses), zap.Int64("restored_workloads", stats.TrackedWorkloads))
+	if interval := e.cfg.longestInterval(); interval > safeInterval {
+		e.logger.Warn("A ring's interval is over two minutes. At a Prometheus backend its series flicker, and a five-minute rate has gaps",
+			zap.Duration("interval", interval))
+	}
+	if x := stats.Experiment; x != nil && x.State >= ringstore.Finished {
+		e.logger.Info("The experiment has ended, so the base config applies. A new name starts a new experiment", zap.String("experiment", x.Name))
+	}
+}
+
+func (e *engine) logMissingHost() {
+	e.logger.Warn("A process has no host attribute, so all such processes share one host's budgets. Set it before this processor, for instance with the resource processor",
+		zap.Strings("identity.host", e.cfg.Identity.Host))
+}
+
+func (e *engine) logEvent(event *policy.Event) {
+	host := zap.String("host", ringstore.Show(event.Host))
+	switch event.Kind {
+	case policy.RuleSpilled:
+		for i, example := range event.Examples {
+			event.Examples[i] = ringstore.Show(example)
+		}
+		e.logger.Warn("A rule matches more processes than its budget has room for, and the rest spill to later rings. Further spills of this rule are only counted",
+			zap.String("rule", event.Name), zap.Uint8("ring", event.Ring), zap.Int("budget", event.Budget),
+			host, zap.Int("matches_so_far", event.Matches), zap.Strings("matched", event.Examples))
+	case policy.RingSpilled:
+		e.logger.Info("A ring is full, and processes spill to later rings. Further spills of this ring are only counted",
+			zap.Uint8("ring", event.Ring), zap.Int("budget", event.Budget), host)
+	case policy.LeakSuspected:
+		e.logger.Warn("Suspected memory leak", host,
+			zap.String("workload", ringstore.Show(event.Workload)), zap.String("process", ringstore.Show(event.Process)),
+			zap.Int64("memory_mib", int64(event.Bytes/mib)), zap.Int64("growth_mib_per_day", int64(event.Growth*(24*time.Hour).Seconds()/mib)))
+	case policy.ExperimentEnded:
+		e.logger.Info(`The experiment has ended, so the base config applies. "bulkhead rings experiments" shows its results`, zap.String("experiment", event.Name))
+	}
+}

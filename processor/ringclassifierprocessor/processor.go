@@ -1,0 +1,175 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package ringclassifierprocessor
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+	"go.opentelemetry.io/collector/processor"
+	"go.opentelemetry.io/collector/processor/processorhelper"
+	"go.uber.org/zap"
+
+	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+	"github.com/bulkhead-otel/bulkhead/internal/rules"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/metadata"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/policy"
+)
+
+const (
+	armAttribute = "bulkhead.arm"
+	growthMetric = "bulkhead.memory.growth_rate"
+
+	// safeInterval is the longest at which Prometheus still computes a five-minute rate.
+	safeInterval = 2 * time.Minute
+)
+
+// engine turns resources into sightings, and verdicts into changes of them.
+type engine struct {
+	cfg        *Config
+	logger     *zap.Logger
+	reader     reader
+	matcher    *rules.ResourceMatcher
+	classifier *policy.Classifier
+	state      *stateFile
+	telemetry  *metadata.TelemetryBuilder
+	batches    sync.Pool
+
+	thinned     [ringstore.Rings]atomic.Int64
+	ruleErrors  atomic.Int64
+	hostMissing sync.Once
+}
+
+// batch is the scratch space of one call.
+type batch struct {
+	sighting sighting
+	arms     [maxArms]struct{ in, out int64 }
+}
+
+func startEngine(set processor.Settings, cfg *Config) (*engine, error) {
+	matcher, err := cfg.compileRules()
+	if err != nil {
+		return nil, err
+	}
+	telemetry, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
+	if err != nil {
+		return nil, err
+	}
+	e := &engine{
+		cfg: cfg, logger: set.Logger, reader: newReader(cfg), matcher: matcher, telemetry: telemetry,
+		classifier: policy.New(cfg.policy()),
+		batches:    sync.Pool{New: func() any { return &batch{} }},
+	}
+	e.state = openStateFile(cfg.State, e.classifier, set.Logger)
+	if err := e.registerTelemetry(set.ID); err != nil {
+		e.stop(context.Background())
+		return nil, err
+	}
+	e.logStart()
+	return e, nil
+}
+
+func (e *engine) stop(ctx context.Context) {
+	e.telemetry.Shutdown()
+	e.state.close(ctx)
+}
+
+func (e *engine) process(ctx context.Context, md pmetric.Metrics) (pmetric.Metrics, error) {
+	b := e.batches.Get().(*batch)
+	defer e.batches.Put(b)
+
+	resources := md.ResourceMetrics()
+	before := resources.Len()
+	resources.RemoveIf(func(rm pmetric.ResourceMetrics) bool { return !e.classify(ctx, b, rm) })
+
+	for i := range b.arms {
+		if arm := &b.arms[i]; arm.in != 0 {
+			e.classifier.CountPoints(i, arm.in, arm.out)
+			arm.in, arm.out = 0, 0
+		}
+	}
+	for _, event := range e.classifier.Events() {
+		e.logEvent(&event)
+	}
+	if before > 0 && resources.Len() == 0 {
+		return md, processorhelper.ErrSkipProcessingData
+	}
+	return md, nil
+}
+
+// classify labels and thins one resource, and reports whether anything is left of it.
+func (e *engine) classify(ctx context.Context, b *batch, rm pmetric.ResourceMetrics) bool {
+	s := &b.sighting
+	if !e.reader.identify(s, rm.Resource().Attributes()) {
+		return true
+	}
+	if s.hostMissing {
+		e.hostMissing.Do(e.logMissingHost)
+	}
+	s.Rule = policy.NoRule
+	if len(e.cfg.Rules) > 0 {
+		var err error
+		if s.Rule, err = e.matcher.Match(ctx, rm.Resource(), rm.SchemaUrl()); err != nil && e.ruleErrors.Add(1) == 1 {
+			e.logger.Warn("A condition failed, and so did not match. Further failures are only counted", zap.Error(err))
+		}
+	}
+	e.reader.measure(s, rm)
+	v := e.classifier.Observe(&s.Sighting)
+
+	var points, dropped int64
+	if v.Thin || v.Arm != policy.NoArm {
+		points = countPoints(rm)
+	}
+	if v.Thin {
+		thin(rm)
+		dropped = points - countPoints(rm)
+		e.thinned[v.Ring].Add(dropped)
+	}
+	if v.Arm != policy.NoArm {
+		b.arms[v.Arm].in += points
+		b.arms[v.Arm].out += points - dropped
+	}
+	// The gauge goes with the memory metric, so a split scrape gets it once.
+	if s.hasMemory && !s.hasGrowth && s.Time != 0 && (v.Cleared || v.Suspect && (!v.Thin || s.Ended)) {
+		addGrowth(rm, s.Time, v.Growth, v.Cleared || s.Ended)
+	}
+	if v.Thin && rm.ScopeMetrics().Len() == 0 {
+		return false
+	}
+
+	if e.cfg.Target == targetResource {
+		e.label(rm.Resource().Attributes(), v)
+	} else {
+		eachPoint(rm, func(p point) { e.label(p.attributes, v) })
+	}
+	return true
+}
+
+func (e *engine) label(attributes pcommon.Map, v policy.Verdict) {
+	attributes.PutInt(e.cfg.Attribute, int64(v.Ring))
+	if v.Arm != policy.NoArm {
+		attributes.PutStr(armAttribute, e.cfg.Experiment.Arms[v.Arm].Name)
+	}
+}
+
+// addGrowth appends the gauge of a suspect, or the marker that ends its series.
+func addGrowth(rm pmetric.ResourceMetrics, at int64, bytesPerSecond float64, ended bool) {
+	scope := rm.ScopeMetrics().AppendEmpty()
+	scope.Scope().SetName(metadata.ScopeName)
+	m := scope.Metrics().AppendEmpty()
+	m.SetName(growthMetric)
+	m.SetUnit("By/s")
+	m.SetDescription("How fast the memory floor of a suspected leak rises.")
+	p := m.SetEmptyGauge().DataPoints().AppendEmpty()
+	p.SetTimestamp(pcommon.Timestamp(at))
+	if ended {
+		p.SetFlags(pmetric.DefaultDataPointFlags.WithNoRecordedValue(true))
+		bytesPerSecond = 0
+	}
+	p.SetDoubleValue(bytesPerSecond)
+}

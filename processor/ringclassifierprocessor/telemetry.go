@@ -1,0 +1,109 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package ringclassifierprocessor
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/policy"
+)
+
+// observe reports one series of a metric.
+type observe func(value int64, attributes ...attribute.KeyValue)
+
+// registerTelemetry makes every metric a callback, so that a batch pays for none.
+func (e *engine) registerTelemetry(id component.ID) error {
+	var errs []error
+	on := func(register func(metric.Int64Callback) error, report func(*policy.Stats, observe)) {
+		errs = append(errs, register(func(_ context.Context, o metric.Int64Observer) error {
+			report(new(e.classifier.Stats()), func(value int64, attributes ...attribute.KeyValue) {
+				o.Observe(value, metric.WithAttributes(append(attributes, attribute.String("processor", id.String()))...))
+			})
+			return nil
+		}))
+	}
+	byRing := func(value func(s *policy.Stats, ring int) int64) func(*policy.Stats, observe) {
+		return func(s *policy.Stats, o observe) {
+			for ring := range ringstore.Rings {
+				o(value(s, ring), attribute.Int("ring", ring))
+			}
+		}
+	}
+	byRule := func(count int, value func(policy.CauseStats) int64) func(*policy.Stats, observe) {
+		return func(s *policy.Stats, o observe) {
+			for i, cause := range s.Causes[:count] {
+				o(value(cause), attribute.String("rule", e.causeName(i)))
+			}
+		}
+	}
+	process, workload := attribute.String("entry", "process"), attribute.String("entry", "workload")
+	capacity, age := attribute.String("reason", "capacity"), attribute.String("reason", "age")
+	rules := len(e.cfg.Rules)
+	causes := rules + int(ringstore.ReasonRule)
+	t := e.telemetry
+
+	on(t.RegisterProcessorRingclassifierProcessesCallback, byRing(func(s *policy.Stats, ring int) int64 { return s.Processes[ring] }))
+	on(t.RegisterProcessorRingclassifierMovesCallback, byRing(func(s *policy.Stats, ring int) int64 { return s.Moves[ring] }))
+	on(t.RegisterProcessorRingclassifierThinnedPointsCallback, byRing(func(_ *policy.Stats, ring int) int64 { return e.thinned[ring].Load() }))
+	on(t.RegisterProcessorRingclassifierMatchesCallback, byRule(rules, func(c policy.CauseStats) int64 { return c.Processes }))
+	on(t.RegisterProcessorRingclassifierSpilledCallback, byRule(causes, func(c policy.CauseStats) int64 { return c.Spilled }))
+	on(t.RegisterProcessorRingclassifierSpillsCallback, byRule(causes, func(c policy.CauseStats) int64 { return c.Spills }))
+	on(t.RegisterProcessorRingclassifierRuleErrorsCallback, func(_ *policy.Stats, o observe) { o(e.ruleErrors.Load()) })
+	on(t.RegisterProcessorRingclassifierSuspectsCallback, func(s *policy.Stats, o observe) { o(s.Suspects) })
+	on(t.RegisterProcessorRingclassifierRefusedAdmissionsCallback, func(s *policy.Stats, o observe) { o(s.Refused) })
+	on(t.RegisterProcessorRingclassifierEntriesCallback, func(s *policy.Stats, o observe) {
+		o(s.TrackedProcesses, process)
+		o(s.TrackedWorkloads, workload)
+	})
+	on(t.RegisterProcessorRingclassifierEvictionsCallback, func(s *policy.Stats, o observe) {
+		o(s.Evictions.ProcessesForRoom, process, capacity)
+		o(s.Evictions.ProcessesForAge, process, age)
+		o(s.Evictions.WorkloadsForRoom, workload, capacity)
+		o(s.Evictions.WorkloadsForAge, workload, age)
+	})
+
+	on(t.RegisterProcessorRingclassifierStateSizeCallback, func(_ *policy.Stats, o observe) { o(e.state.size.Load()) })
+	on(t.RegisterProcessorRingclassifierStateErrorsCallback, func(_ *policy.Stats, o observe) { o(e.state.errors.Load()) })
+	on(t.RegisterProcessorRingclassifierStateAgeCallback, func(_ *policy.Stats, o observe) { o(int64(time.Since(*e.state.synced.Load()).Seconds())) })
+
+	on(t.RegisterProcessorRingclassifierExperimentStartTimeCallback, experimentTime(func(x *ringstore.Experiment) int64 { return x.Start }))
+	on(t.RegisterProcessorRingclassifierExperimentEndTimeCallback, experimentTime(func(x *ringstore.Experiment) int64 { return x.End }))
+	on(t.RegisterProcessorRingclassifierExperimentProcessesCallback, byArm(func(a ringstore.Arm) int64 { return a.Processes }))
+	on(t.RegisterProcessorRingclassifierExperimentPointsInCallback, byArm(func(a ringstore.Arm) int64 { return a.PointsIn }))
+	on(t.RegisterProcessorRingclassifierExperimentPointsOutCallback, byArm(func(a ringstore.Arm) int64 { return a.PointsOut }))
+	return errors.Join(errs...)
+}
+
+// causeName names an entry of policy.Stats.Causes.
+func (e *engine) causeName(i int) string {
+	if i < len(e.cfg.Rules) {
+		return e.cfg.Rules[i].Name
+	}
+	return "_" + ringstore.Reason(i-len(e.cfg.Rules)).String()
+}
+
+func experimentTime(nanos func(*ringstore.Experiment) int64) func(*policy.Stats, observe) {
+	return func(s *policy.Stats, o observe) {
+		if x := s.Experiment; x != nil {
+			o(nanos(x)/int64(time.Second), attribute.String("experiment", x.Name))
+		}
+	}
+}
+
+func byArm(value func(ringstore.Arm) int64) func(*policy.Stats, observe) {
+	return func(s *policy.Stats, o observe) {
+		if x := s.Experiment; x != nil {
+			for _, arm := range x.Arms {
+				o(value(arm), attribute.String("experiment", x.Name), attribute.String("arm", arm.Name))
+			}
+		}
+	}
+}
