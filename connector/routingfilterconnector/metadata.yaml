@@ -11,12 +11,10 @@ status:
     alpha: [metrics_to_metrics, logs_to_logs, traces_to_traces]
     development: [profiles_to_profiles]
 
+# For a connector of profiles, mdatagen writes lifecycle tests that lack their imports. router_test.go has them.
 tests:
-  config:
-    metrics: {default_pipelines: [metrics]}
-    logs: {default_pipelines: [logs]}
-    traces: {default_pipelines: [traces]}
-    profiles: {default_pipelines: [profiles]}
+  skip_lifecycle: true
+  skip_shutdown: true
 
 attributes:
   action:

@@ -1,0 +1,23 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package routingfilterconnector
+
+import (
+	"github.com/bulkhead-otel/bulkhead/internal/rules"
+)
+
+// Config has an error mode, and a table for each signal. The README lists its keys.
+type Config struct {
+	rules.RouteConfig `mapstructure:",squash"`
+}
+
+type (
+	// Table holds the rules for one signal, and the pipelines for what none of them takes.
+	Table = rules.RouteTable
+	// Rule is one named line of a table.
+	Rule = rules.RouteRule
+)
+
+// Validate reports every error at once, each with its YAML key.
+func (c *Config) Validate() error { return c.Check() }
