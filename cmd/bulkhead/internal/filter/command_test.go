@@ -74,7 +74,8 @@ func TestExplainPointsAtTheLineOfBadData(t *testing.T) {
 		good + "\x00\x00\x01\x02":        "input:2: not JSON",
 		"[" + good + "]":                 "input:1: not OTLP JSON: each document is an object",
 		good + good + `{"level":"info"}`: "input:3: not OTLP JSON: it has no resourceMetrics",
-		good + `{"resourceMetrics": 5}`:  "input:2: the document that starts here is not OTLP metrics",
+		good + `{"resourceMetrics": 5}`:  "input:2: not OTLP metrics",
+		good + "{\"resourceMetrics\": [\n{\"scopeMetrics\": [\n{\"metrics\": 5},\n{}]}]}": "input:4: not OTLP metrics",
 	} {
 		_, _, err := run(t, data, "explain", "testdata/tables.yaml", "-")
 		assert.ErrorContains(t, err, want)

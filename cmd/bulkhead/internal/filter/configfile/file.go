@@ -15,6 +15,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -85,7 +86,7 @@ func (f *File) indexLines() error {
 			f.lines = append(f.lines, i+utf8.RuneLen(r))
 		case r == utf8.RuneError && !strings.HasPrefix(f.text[i:], string(utf8.RuneError)):
 			return fmt.Errorf("%s:%d: the text is not UTF-8; save the file as UTF-8", f.name, len(f.lines))
-		case r < ' ' && r != '\t' || r == 0x7f:
+		case unicode.IsControl(r) && r != '\t':
 			return fmt.Errorf("%s:%d: YAML does not allow the control character %U", f.name, len(f.lines), r)
 		}
 	}
@@ -99,16 +100,22 @@ func (f *File) syntaxError(err error) error {
 	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
 		message = typeErr.Errors[0]
 	}
+	if strings.HasSuffix(message, "cannot start any token") {
+		message += "; is the line indented with a tab, or does a value need quotes?"
+	}
 	if rest, ok := strings.CutPrefix(message, "line "); ok {
 		return fmt.Errorf("%s:%s", f.name, rest)
 	}
-	// The parser gives no line for an alias without an anchor.
+	// The parser gives no line for an alias without an anchor, nor for an error on the first line.
+	line := 1
 	if m := unknownAnchor.FindStringSubmatch(message); m != nil {
 		if at := regexp.MustCompile(`(?m)^[^#\n]*\*` + regexp.QuoteMeta(m[1]) + `\b`).FindStringIndex(f.text); at != nil {
-			return fmt.Errorf("%s:%d: %s", f.name, sort.SearchInts(f.lines, at[0]+1), message)
+			line = sort.SearchInts(f.lines, at[0]+1)
 		}
+	} else if f.Root != nil {
+		return fmt.Errorf("%s: %s", f.name, message)
 	}
-	return fmt.Errorf("%s: %s", f.name, message)
+	return fmt.Errorf("%s:%d: %s", f.name, line, message)
 }
 
 // Values returns a fresh copy of the config as plain data, with aliases expanded.

@@ -13,6 +13,7 @@ import (
 func TestParseNamesTheCauseAndTheLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"# nothing\n":            "c.yaml: the file, or its first YAML document, is empty",
+		"```yaml\na: 1\n":        "c.yaml:1: found character that cannot start any token",
 		"\n- a\n":                "c.yaml:2: not a Collector config",
 		"a: 1\nb:\n\tc: 2\n":     "c.yaml:3: found character that cannot start any token",
 		"a: 1\nb: 2\na: 3\n":     `c.yaml:3: mapping key "a" already defined at line 1`,

@@ -10,6 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"go.opentelemetry.io/collector/pdata/plog"
@@ -46,14 +49,14 @@ func (e *Explanation) Read(ctx context.Context, name string, r io.Reader) (note 
 		offset = decoder.InputOffset()
 		line += newlines(text[:len(text)-len(doc)])
 		if !utf8.Valid(doc) && note == "" {
-			note = fmt.Sprintf("%s:%d: some text is not UTF-8, and is taken byte for byte", name, line)
+			note = fmt.Sprintf("%s:%d: the document that starts here is not all UTF-8, and is taken byte for byte", name, line)
 		}
 		skipped, err := e.try(ctx, doc)
 		if err != nil {
-			return "", fmt.Errorf("%s:%d: %w", name, line, err)
+			return "", pinpoint(name, line, doc, err)
 		}
 		if skipped != nil && note == "" {
-			note = fmt.Sprintf("%s:%d: passing over what OTLP does not define: %v", name, line, skipped)
+			note = pinpoint(name, line, doc, fmt.Errorf("passing over what OTLP does not define: %w", skipped)).Error()
 		}
 		line += newlines(doc)
 	}
@@ -81,6 +84,23 @@ func syntaxError(name string, line int, rest []byte, err error) error {
 	return fmt.Errorf("%s:%d: not JSON: %w; the file exporter writes it with format json and no compression", name, line, err)
 }
 
+// excerpts matches the end of pdata's messages: an offset in a short piece of the document, and a longer piece.
+var excerpts = regexp.MustCompile(`(?s), error found in #(\d+) byte of \.\.\.\|(.*)\|\.\.\., bigger context \.\.\.\|(.*)\|\.\.\.$`)
+
+// pinpoint names the line of an error in the document that starts at the given line.
+func pinpoint(name string, line int, doc []byte, err error) error {
+	m := excerpts.FindStringSubmatch(err.Error())
+	if m == nil {
+		return fmt.Errorf("%s:%d: %w", name, line, err)
+	}
+	short, long := m[2], m[3]
+	offset, _ := strconv.Atoi(m[1])
+	if start := bytes.Index(doc, []byte(long)); start >= 0 {
+		line += newlines(doc[:min(start+strings.Index(long, short)+offset, len(doc))])
+	}
+	return fmt.Errorf("%s:%d: %s, near %s", name, line, strings.TrimSuffix(err.Error(), m[0]), strings.Join(strings.Fields(long), " "))
+}
+
 // try gives one document to the tables of its signal.
 func (e *Explanation) try(ctx context.Context, doc []byte) (skipped, err error) {
 	var keys map[string]json.RawMessage
@@ -100,7 +120,7 @@ func (e *Explanation) try(ctx context.Context, doc []byte) (skipped, err error) 
 		run, strictErr := decode(signal, doc, true)
 		if strictErr != nil {
 			if run, err = decode(signal, doc, false); err != nil {
-				return nil, fmt.Errorf("the document that starts here is not OTLP %s: %w", signal, err)
+				return nil, fmt.Errorf("not OTLP %s: %w", signal, err)
 			}
 		}
 		// Each signal's decoder sees the other signals' keys as unknown.
