@@ -1,0 +1,113 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+//go:build linux && drill
+
+package pipeline
+
+import (
+	"fmt"
+	"math"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/model"
+	"github.com/shirou/gopsutil/v4/cpu"
+	"github.com/shirou/gopsutil/v4/process"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
+)
+
+// hostTruth is what the kernel says just after a scrape.
+type hostTruth struct {
+	scraped   time.Time
+	resources int
+	memory    float64
+	cpu       float64
+}
+
+func TestDrillPrometheusSumsMatchTheHost(t *testing.T) {
+	const scrapes, window = 24, 8 // 15 s apart, as in the example
+	endpoint := rig.Endpoint(t)
+	server := rig.Launch(t, exec.Command("prometheus", "--config.file", rig.WriteFile(t, "prometheus.yml", ""),
+		"--storage.tsdb.path", t.TempDir(), "--web.listen-address", endpoint, "--web.enable-remote-write-receiver"))
+	server.WaitLog("ready to receive web requests")
+	client, err := api.NewClient(api.Config{Address: "http://" + endpoint})
+	require.NoError(t, err)
+	query := func(promQL string, at time.Time) float64 {
+		result, _, _, err := promv1.NewAPI(client).Query(t.Context(), promQL, at.Add(time.Second))
+		require.NoError(t, err)
+		require.Len(t, result, 1, promQL)
+		return float64(result.(model.Vector)[0].Value)
+	}
+
+	churn(t)
+	sink := rig.NewSink(t)
+	agent := rig.Setup{
+		Config: rig.Example(t, "agent.yaml"),
+		Overlay: fmt.Sprintf("exporters: {otlp_http: %s}\nservice: {pipelines: {metrics/tee: {receivers: [cappedprocess], exporters: [otlp_http]}}}",
+			sinkExporter(sink.URL)),
+		Env: []string{"REMOTE_WRITE_URL=http://" + endpoint + "/api/v1/write", "STATE_DIRECTORY=" + t.TempDir()},
+	}.Start(t)
+	var truths []hostTruth
+	seen := map[identity]bool{}
+	for range scrapes {
+		sent := readings(sink.Metrics.Next(t))
+		truths = append(truths, hostTruth{sent[0].at.AsTime(), len(sent), hostMemory(t), hostCPU(t)})
+		for _, r := range sent {
+			seen[r.identity] = true
+		}
+	}
+	agent.Stop()
+
+	var memoryError, cpuError float64
+	miscounted := 0
+	for i := window; i < scrapes; i++ {
+		now, then := truths[i], truths[i-window]
+		memoryError = worse(memoryError, query("sum(process_memory_usage_bytes)", now.scraped)/now.memory-1)
+		cores := (now.cpu - then.cpu) / now.scraped.Sub(then.scraped).Seconds()
+		cpuError = worse(cpuError, query(`sum(rate(process_cpu_time_seconds_total{state!="wait"}[2m]))`, now.scraped)/cores-1)
+		if int(query("count(process_memory_usage_bytes)", now.scraped)) != now.resources {
+			miscounted++
+		}
+	}
+	refused := strings.Count(server.Log(), "level=error")
+
+	table := rig.NewTable(t, fmt.Sprintf("examples/agent.yaml into Prometheus, worst of %d scrapes", scrapes-window))
+	table.Note("processes and rollups that had a series", fmt.Sprint(len(seen)))
+	table.Check("sum of memory against the host's", fmt.Sprintf("%+.1f%%", 100*memoryError), "within 10%", math.Abs(memoryError) <= 0.1)
+	table.Check("sum of CPU rate against the host's", fmt.Sprintf("%+.1f%%", 100*cpuError), "within 10%", math.Abs(cpuError) <= 0.1)
+	table.Check("scrapes with more or fewer series than resources", fmt.Sprint(miscounted), "0", miscounted == 0)
+	table.Check("errors that Prometheus logged", fmt.Sprint(refused), "0", refused == 0)
+}
+
+func worse(a, b float64) float64 {
+	if math.Abs(a) > math.Abs(b) {
+		return a
+	}
+	return b
+}
+
+func hostMemory(t *testing.T) float64 {
+	pids, err := process.Pids()
+	require.NoError(t, err)
+	var sum float64
+	for _, pid := range pids {
+		// An error means that it has exited since.
+		if info, err := (&process.Process{Pid: pid}).MemoryInfo(); err == nil {
+			sum += float64(info.RSS)
+		}
+	}
+	return sum
+}
+
+func hostCPU(t *testing.T) float64 {
+	times, err := cpu.Times(false)
+	require.NoError(t, err)
+	return times[0].User + times[0].Nice + times[0].System
+}

@@ -1,0 +1,110 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+//go:build linux && drill
+
+package pipeline
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
+)
+
+func TestSoakPipeline(t *testing.T) {
+	const (
+		length, look, reloadEvery = 30 * time.Minute, 5 * time.Second, 2 * time.Minute
+		outageFrom, outageTo      = 11 * time.Minute, 16 * time.Minute
+		profilesMiB, entries      = 16, 500
+	)
+	var down atomic.Bool
+	var taken, refused atomic.Int64
+	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if down.Load() {
+			refused.Add(1)
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		taken.Add(1)
+	}))
+	t.Cleanup(backend.Close)
+
+	churn(t)
+	state, debug := t.TempDir(), rig.Endpoint(t)
+	// Quick clocks and tight bounds make half an hour reach what days would.
+	c := rig.Setup{
+		Config: rig.Example(t, "agent.yaml"),
+		Overlay: fmt.Sprintf(`
+extensions:
+  selfprofiler: {interval: 2s, retention: {max_size_mib: %d}}
+  pprof: {endpoint: %q}
+receivers: {cappedprocess: {collection_interval: 1s}}
+processors: {ringclassifier: {state: {max_entries: %d}}}
+service: {extensions: [selfprofiler, pprof]}
+`, profilesMiB, debug, entries),
+		Env: []string{"REMOTE_WRITE_URL=" + backend.URL, "STATE_DIRECTORY=" + state, "GOMEMLIMIT=160MiB"},
+	}.Start(t)
+
+	var rss, descriptors, goroutines, profiles, rings []int64
+	var takenByOutageEnd int64
+	tick := time.Tick(look)
+	for elapsed := look; elapsed <= length; elapsed += look {
+		<-tick
+		require.True(t, c.Running(), "the collector ended after %s", elapsed)
+		open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", c.PID()))
+		require.NoError(t, err)
+		rss, descriptors = append(rss, c.RSS()), append(descriptors, int64(len(open)))
+		goroutines = append(goroutines, int64(rig.Goroutines(t, debug)))
+		profiles, rings = append(profiles, diskUse(filepath.Join(state, "profiles"))), append(rings, diskUse(filepath.Join(state, "rings.db")))
+		if down.Swap(elapsed >= outageFrom && elapsed < outageTo) {
+			takenByOutageEnd = taken.Load()
+		} else if elapsed%reloadEvery == 0 {
+			c.Reload()
+		}
+	}
+	c.Stop()
+
+	// Each pair is the median of minutes 5 to 10, before the outage, and of the last five.
+	ends := func(v []int64) (early, late int64) {
+		n := int(5 * time.Minute / look)
+		return slices.Sorted(slices.Values(v[n : 2*n]))[n/2], slices.Sorted(slices.Values(v[len(v)-n:]))[n/2]
+	}
+	table := rig.NewTable(t, "Soak of examples/agent.yaml, "+length.String())
+	early, late := ends(rss)
+	table.Check("RSS, early and late", fmt.Sprintf("%.1f, %.1f MiB", float64(early)/mib, float64(late)/mib), "at most 10% more", late*10 <= early*11)
+	table.Note("RSS at its peak", fmt.Sprintf("%.1f MiB", float64(slices.Max(rss))/mib))
+	early, late = ends(descriptors)
+	table.Check("descriptors, early and late", fmt.Sprintf("%d, %d", early, late), "at most 2 more", late <= early+2)
+	early, late = ends(goroutines)
+	table.Check("goroutines, early and late", fmt.Sprintf("%d, %d", early, late), "at most 2 more", late <= early+2)
+	table.Check("snapshots at their largest", fmt.Sprintf("%.1f MiB", float64(slices.Max(profiles))/mib), fmt.Sprintf("%d MiB", profilesMiB), slices.Max(profiles) <= profilesMiB*mib)
+	table.Check("ring state at its largest", fmt.Sprintf("%d KiB", slices.Max(rings)>>10), "1 KiB for each process and workload", slices.Max(rings) <= 2*entries<<10+32<<10)
+	after := taken.Load() - takenByOutageEnd
+	table.Check("requests refused, and taken after the outage", fmt.Sprintf("%d, %d", refused.Load(), after), "some of each", refused.Load() > 0 && after > 0)
+}
+
+func diskUse(path string) (size int64) {
+	// Retention deletes files while we walk.
+	_ = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if info, err := entry.Info(); err == nil {
+				size += info.Size()
+			}
+		}
+		return nil
+	})
+	return size
+}
