@@ -15,6 +15,7 @@ import (
 
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter"
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/profiles"
+	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/rings"
 )
 
 // version is set by "make release".
@@ -34,7 +35,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(profiles.Command(), filter.Command(), newVersionCommand())
+	root.AddCommand(profiles.Command(), rings.Command(), filter.Command(), newVersionCommand())
 	return root
 }
 

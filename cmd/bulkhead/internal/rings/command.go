@@ -1,0 +1,94 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package rings is "bulkhead rings": it reads the state file of the ringclassifier processor.
+package rings
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+)
+
+// Command returns the group and its subcommands.
+func Command() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rings",
+		Short: "Show which ring each process carries and why, from the ringclassifier's state",
+		Long: `Show which ring each process carries and why, from the ringclassifier's state.
+
+PATH is the processor's state.path. It is only read, and the collector may be running.
+Rings are then at most state.flush_interval old, and usage at most 15 minutes.`,
+		Example: `  bulkhead rings list /var/lib/otelcol/rings.db --ring 0
+  bulkhead rings explain /var/lib/otelcol/rings.db postgres
+  bulkhead rings experiments /var/lib/otelcol/rings.db --json`,
+		// Without these two, a misspelt subcommand prints the help and succeeds.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(listCommand(), explainCommand(), experimentsCommand())
+	return cmd
+}
+
+// answer is what a subcommand found. Its fields are the JSON form.
+type answer interface {
+	// writeText separates columns by tabs.
+	writeText(w io.Writer)
+}
+
+// onState completes a subcommand whose arguments are those in its Use, with PATH first.
+func onState(cmd *cobra.Command, ask func(state *ringstore.Contents, args []string) (answer, error)) *cobra.Command {
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if want := strings.Fields(cmd.Use)[1:]; len(args) != len(want) {
+			return fmt.Errorf("%s takes %s, where PATH is the processor's state.path", cmd.Name(), strings.Join(want, " and "))
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		state, err := read(args[0], cmd.ErrOrStderr())
+		if err != nil {
+			return err
+		}
+		found, err := ask(state, args[1:])
+		if err != nil {
+			return err
+		}
+		out := bufio.NewWriter(cmd.OutOrStdout())
+		if *asJSON {
+			encoder := json.NewEncoder(out)
+			encoder.SetIndent("", "  ")
+			err = encoder.Encode(found)
+		} else {
+			table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+			found.writeText(table)
+			err = table.Flush()
+		}
+		if err != nil {
+			return err
+		}
+		return out.Flush()
+	}
+	return cmd
+}
+
+func read(path string, warnings io.Writer) (*ringstore.Contents, error) {
+	state, err := ringstore.Read(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case state.Damage == nil:
+	case len(state.Processes)+len(state.Workloads)+len(state.Experiments) == 0:
+		return nil, fmt.Errorf("%q is not a ring state file, or is damaged beyond reading: %w", path, state.Damage)
+	default:
+		fmt.Fprintf(warnings, "Warning: %q is damaged (%v). Showing only the records whose checksums hold.\n", path, state.Damage)
+	}
+	return state, nil
+}

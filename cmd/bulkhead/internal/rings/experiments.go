@@ -1,0 +1,75 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package rings
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+)
+
+type results struct {
+	// Experiments has the newest first.
+	Experiments []experiment `json:"experiments"`
+}
+
+type experiment struct {
+	Name  string    `json:"name"`
+	State string    `json:"state"`
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+	Arms  []arm     `json:"arms"`
+}
+
+type arm struct {
+	Name        string `json:"name"`
+	Weight      int64  `json:"weight"`
+	Processes   int64  `json:"processes"`
+	PointsIn    int64  `json:"points_in"`
+	PointsOut   int64  `json:"points_out"`
+	PointsSaved int64  `json:"points_saved"`
+}
+
+func experimentsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "experiments PATH", Short: "Show the last experiments, and how many points each arm saved"}
+	return onState(cmd, func(state *ringstore.Contents, _ []string) (answer, error) {
+		r := &results{Experiments: []experiment{}}
+		for _, x := range slices.Backward(state.Experiments) {
+			e := experiment{Name: x.Name, State: "running", Start: utc(x.Start), End: utc(x.End)}
+			switch x.State {
+			case ringstore.Finished:
+				e.State = "finished"
+			case ringstore.Stopped:
+				e.State = "stopped"
+			}
+			for _, a := range x.Arms {
+				e.Arms = append(e.Arms, arm{a.Name, a.Weight, a.Processes, a.PointsIn, a.PointsOut, a.PointsIn - a.PointsOut})
+			}
+			r.Experiments = append(r.Experiments, e)
+		}
+		return r, nil
+	})
+}
+
+func (r *results) writeText(w io.Writer) {
+	if len(r.Experiments) == 0 {
+		fmt.Fprintln(w, "No experiments.")
+	}
+	for i, e := range r.Experiments {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		fmt.Fprintf(w, "%s: %s, from %s to %s UTC\n", cell(e.Name), e.State, stamp(e.Start), stamp(e.End))
+		fmt.Fprintln(w, "  ARM\tWEIGHT\tPROCESSES\tPOINTS IN\tPOINTS OUT\tSAVED")
+		for _, a := range e.Arms {
+			fmt.Fprintf(w, "  %s\t%d\t%d\t%d\t%d\t%.1f%%\n", cell(a.Name), a.Weight, a.Processes, a.PointsIn, a.PointsOut,
+				100*float64(a.PointsSaved)/float64(max(a.PointsIn, 1)))
+		}
+	}
+}

@@ -1,0 +1,234 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package rings
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/report"
+	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+)
+
+type explanation struct {
+	Processes []explained `json:"processes"`
+	// Workloads are those of the processes, and those that the name matches.
+	Workloads []workload `json:"workloads"`
+}
+
+type explained struct {
+	process
+	// Why is for people. Its wording may change.
+	Why                  string    `json:"why"`
+	FirstSeen            time.Time `json:"first_seen"`
+	Earlier              []stay    `json:"earlier,omitempty"`
+	Experiment           string    `json:"experiment,omitempty"`
+	Arm                  string    `json:"arm,omitempty"`
+	Baseline             *baseline `json:"baseline,omitempty"`
+	GrowthBytesPerSecond float32   `json:"growth_bytes_per_second,omitempty"`
+	Trend                []floors  `json:"trend,omitempty"`
+}
+
+type stay struct {
+	Ring  uint8     `json:"ring"`
+	Since time.Time `json:"since"`
+}
+
+type baseline struct {
+	CoresHour float32 `json:"cpu_cores_hour"`
+	CoresDay  float32 `json:"cpu_cores_day"`
+	BytesHour int64   `json:"memory_bytes_hour"`
+	BytesDay  int64   `json:"memory_bytes_day"`
+}
+
+// floors holds the least memory in each of the last windows of one length, oldest first.
+type floors struct {
+	WindowSeconds int64   `json:"window_seconds"`
+	Bytes         []int64 `json:"floor_bytes"`
+	Rising        bool    `json:"rising"`
+}
+
+type workload struct {
+	Host     string    `json:"host"`
+	Workload string    `json:"workload"`
+	Ring     uint8     `json:"ring"`
+	LastSeen time.Time `json:"last_seen"`
+	Baseline *baseline `json:"baseline,omitempty"`
+}
+
+func explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain PATH NAME_OR_PID",
+		Short: "Say why a process has its ring, since when, and how its memory trends",
+		Long: `Say why a process has its ring, since when, and how its memory trends.
+
+NAME_OR_PID is the value of any attribute in identity.process or identity.workload,
+such as a PID, an executable or a systemd unit, or a workload as "list" prints it.`,
+	}
+	host := cmd.Flags().String("host", "", "only the processes of this host")
+	return onState(cmd, func(state *ringstore.Contents, args []string) (answer, error) {
+		return explain(state, args[0], *host)
+	})
+}
+
+func explain(state *ringstore.Contents, name, host string) (answer, error) {
+	e := &explanation{Processes: []explained{}, Workloads: []workload{}}
+	theirs := map[uint64]bool{}
+	for _, r := range selectProcesses(state, func(r *ringstore.Process) bool {
+		return onHost(r.Host, host) && (named(r.Instance, name) || named(r.Workload, name))
+	}) {
+		e.Processes = append(e.Processes, newExplained(r, state.Experiments))
+		theirs[r.WorkloadKey] = true
+	}
+	for _, w := range state.Workloads {
+		if theirs[w.Key] || onHost(w.Host, host) && named(w.Workload, name) {
+			e.Workloads = append(e.Workloads, workload{ringstore.Show(w.Host), ringstore.Show(w.Workload), w.Ring, utc(w.Seen), newBaseline(w.Baseline)})
+		}
+	}
+	slices.SortFunc(e.Workloads, func(a, b workload) int {
+		return cmp.Or(strings.Compare(a.Host, b.Host), strings.Compare(a.Workload, b.Workload))
+	})
+	if len(e.Processes)+len(e.Workloads) > 0 {
+		return e, nil
+	}
+	where := ""
+	if host != "" {
+		where = fmt.Sprintf(" on the host %q", host)
+	}
+	return nil, fmt.Errorf(`no process or workload%s is called %q. "bulkhead rings list --all" shows the names; a process in a receiver's rollup has no ring`, where, name)
+}
+
+func newExplained(r *ringstore.Process, experiments []ringstore.Experiment) explained {
+	e := explained{process: newProcess(r), Why: why(r), FirstSeen: utc(r.Born), Baseline: newBaseline(r.Baseline), GrowthBytesPerSecond: r.Floors.Growth}
+	for _, s := range r.Past {
+		if s.Since != 0 {
+			e.Earlier = append(e.Earlier, stay{s.Ring, utc(s.Since)})
+		}
+	}
+	for _, x := range experiments {
+		for _, arm := range x.Arms {
+			if arm.Key == r.ArmKey && x.State <= ringstore.Running {
+				e.Experiment, e.Arm = x.Name, arm.Name
+			}
+		}
+	}
+	for i, tier := range r.Floors.Tiers {
+		f := floors{WindowSeconds: int64(ringstore.WindowLength(i).Seconds()), Rising: r.Floors.Suspect&(1<<i) != 0}
+		for _, low := range tier.Low[:tier.Len] {
+			f.Bytes = append(f.Bytes, int64(low)*ringstore.FloorUnit)
+		}
+		if tier.Len > 0 {
+			e.Trend = append(e.Trend, f)
+		}
+	}
+	return e
+}
+
+func newBaseline(b ringstore.Baseline) *baseline {
+	if b == (ringstore.Baseline{}) {
+		return nil
+	}
+	return &baseline{b.CoresHour, b.CoresDay, int64(b.BytesHour), int64(b.BytesDay)}
+}
+
+func why(r *ringstore.Process) string {
+	var s strings.Builder
+	switch r.Reason {
+	case ringstore.ReasonNew:
+		fmt.Fprintf(&s, "It is new and its workload is unknown, so it starts in ring %d (new_ring).", r.Want)
+	case ringstore.ReasonWorkload:
+		fmt.Fprintf(&s, "It is new, and its workload last settled in ring %d.", r.Want)
+	case ringstore.ReasonUsage:
+		fmt.Fprintf(&s, "Its usage calls for ring %d.", r.Want)
+	case ringstore.ReasonLeak:
+		fmt.Fprintf(&s, "Its memory floor keeps rising, which calls for ring %d (leak.ring).", r.Want)
+	case ringstore.ReasonRule:
+		fmt.Fprintf(&s, "The rule %q gives it ring %d.", r.Rule, r.Want)
+	}
+	if r.OverRule {
+		fmt.Fprintf(&s, " The rule's budget has no room, so it spills to ring %d.", r.Ring)
+	} else if r.Ring > r.Want {
+		fmt.Fprintf(&s, " That ring's budget has no room, so it spills to ring %d.", r.Ring)
+	}
+	if r.Reason >= ringstore.ReasonLeak && r.Basis == ringstore.ReasonUsage {
+		fmt.Fprintf(&s, " Usage alone calls for ring %d.", r.Usage)
+	}
+	if !r.Present {
+		s.WriteString(" It is absent now: its place is free, and its history is kept.")
+	}
+	return s.String()
+}
+
+func (e *explanation) writeText(w io.Writer) {
+	gap := ""
+	for i := range e.Processes {
+		fmt.Fprint(w, gap)
+		e.Processes[i].writeText(w)
+		gap = "\n"
+	}
+	for _, l := range e.Workloads {
+		fmt.Fprintf(w, "%sWorkload %s on %s\n", gap, cell(l.Workload), cell(l.Host))
+		fmt.Fprintf(w, "  Ring\t%d, where its next process starts unless a rule matches\n", l.Ring)
+		l.Baseline.writeText(w)
+		gap = "\n"
+	}
+}
+
+func (e *explained) writeText(w io.Writer) {
+	fmt.Fprintf(w, "Process %s of %s on %s\n", cell(e.Process), cell(e.Workload), cell(e.Host))
+	fmt.Fprintf(w, "  Ring\t%d, since %s UTC\n", e.Ring, stamp(e.Since))
+	fmt.Fprintf(w, "  Why\t%s\n", e.Why)
+	for _, s := range e.Earlier {
+		fmt.Fprintf(w, "  Earlier\t%d, from %s UTC\n", s.Ring, stamp(s.Since))
+	}
+	if e.Arm != "" {
+		fmt.Fprintf(w, "  Arm\t%s, of the experiment %s\n", cell(e.Arm), cell(e.Experiment))
+	}
+	fmt.Fprintf(w, "  First seen\t%s UTC\n", stamp(e.FirstSeen))
+	fmt.Fprintf(w, "  Usage\t%s cores and %s, as of %s UTC\n", e.cores(), e.memory(), stamp(e.LastSeen))
+	e.Baseline.writeText(w)
+	switch {
+	case e.Suspect:
+		fmt.Fprintf(w, "  Trend\tsuspected leak of %s a day\n", report.Size(int64(float64(e.GrowthBytesPerSecond)*(24*time.Hour).Seconds())))
+	case len(e.Trend) == 0:
+		fmt.Fprintln(w, "  Trend\tnot known yet")
+	default:
+		fmt.Fprintln(w, "  Trend\tno leak suspected")
+	}
+	for _, f := range e.Trend {
+		sizes := make([]string, len(f.Bytes))
+		for i, bytes := range f.Bytes {
+			sizes[i] = report.Size(bytes)
+		}
+		note := ""
+		if f.Rising {
+			note = " (rising)"
+		}
+		fmt.Fprintf(w, "  Floor per %s\t%s%s\n", windowName(f.WindowSeconds), strings.Join(sizes, ", "), note)
+	}
+}
+
+func windowName(seconds int64) string {
+	switch d := time.Duration(seconds) * time.Second; {
+	case d < time.Hour:
+		return fmt.Sprintf("%.0f min", d.Minutes())
+	case d < 24*time.Hour:
+		return fmt.Sprintf("%.0f h", d.Hours())
+	default:
+		return fmt.Sprintf("%.0f d", d.Hours()/24)
+	}
+}
+
+func (b *baseline) writeText(w io.Writer) {
+	if b != nil {
+		fmt.Fprintf(w, "  Baseline\t%.3f cores and %s over an hour; %.3f cores and %s over a day\n",
+			b.CoresHour, report.Size(b.BytesHour), b.CoresDay, report.Size(b.BytesDay))
+	}
+}

@@ -1,0 +1,97 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package rings
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/report"
+	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+)
+
+// process is what "list" shows of a record, and what "explain" begins with.
+type process struct {
+	Host     string `json:"host"`
+	Workload string `json:"workload"`
+	Process  string `json:"process"`
+	// Present is false once it has given up its place. Ring is then the last that it had.
+	Present     bool      `json:"present"`
+	Ring        uint8     `json:"ring"`
+	WantedRing  uint8     `json:"wanted_ring"`
+	Reason      string    `json:"reason"`
+	Rule        string    `json:"rule,omitempty"`
+	Since       time.Time `json:"since"`
+	LastSeen    time.Time `json:"last_seen"`
+	CPUCores    *float32  `json:"cpu_cores,omitempty"`
+	MemoryBytes *int64    `json:"memory_bytes,omitempty"`
+	Suspect     bool      `json:"suspect"`
+}
+
+func newProcess(r *ringstore.Process) process {
+	p := process{
+		Host: ringstore.Show(r.Host), Workload: ringstore.Show(r.Workload), Process: ringstore.Show(r.Instance),
+		Present: r.Present, Ring: r.Ring, WantedRing: r.Want, Reason: r.Reason.String(), Rule: r.Rule,
+		Since: utc(r.Since), LastSeen: utc(r.Seen), Suspect: r.Floors.Suspect != 0,
+	}
+	if cores, known := r.Cores(); known {
+		p.CPUCores = new(float32(cores))
+	}
+	if r.Memory.At != 0 {
+		p.MemoryBytes = new(int64(r.Memory.Bytes))
+	}
+	return p
+}
+
+// selectProcesses returns the chosen records by host, with the present ones first, by ring.
+func selectProcesses(state *ringstore.Contents, chosen func(*ringstore.Process) bool) (records []*ringstore.Process) {
+	for i := range state.Processes {
+		if r := &state.Processes[i]; chosen(r) {
+			records = append(records, r)
+		}
+	}
+	place := func(r *ringstore.Process) int {
+		if r.Present {
+			return int(r.Ring)
+		}
+		return ringstore.Rings + int(r.Ring)
+	}
+	slices.SortFunc(records, func(a, b *ringstore.Process) int {
+		return cmp.Or(strings.Compare(a.Host, b.Host), place(a)-place(b), strings.Compare(a.Workload, b.Workload),
+			len(a.Instance)-len(b.Instance), strings.Compare(a.Instance, b.Instance))
+	})
+	return records
+}
+
+// named reports whether a name is a whole label, or one attribute value in it.
+func named(label, name string) bool {
+	values := ringstore.Values(label)
+	return slices.Contains(values, name) || strings.Join(values, "/") == name
+}
+
+func onHost(label, host string) bool { return host == "" || named(label, host) }
+
+func utc(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }
+
+func stamp(t time.Time) string { return t.Format(time.DateTime) }
+
+// cell keeps a user's text from acting on the terminal or on the table.
+func cell(s string) string { return cmp.Or(report.Plain(s), "-") }
+
+func (p *process) cores() string {
+	if p.CPUCores == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%.3f", *p.CPUCores)
+}
+
+func (p *process) memory() string {
+	if p.MemoryBytes == nil {
+		return "-"
+	}
+	return report.Size(*p.MemoryBytes)
+}
