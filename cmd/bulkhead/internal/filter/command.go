@@ -46,7 +46,8 @@ into one routingfilter that passes the same data. The file itself is not changed
 
 Comments, anchors, layout and references such as ${env:X} are kept. A filter that
 cannot be translated exactly stays as it is, and standard error tells why.
-CONFIG may be "-", for standard input.`,
+CONFIG may also be Helm values or a Kubernetes manifest that holds one config,
+or "-" for standard input.`,
 		Example: "  bulkhead filter migrate config.yaml > migrated.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -38,7 +38,7 @@ func (f *File) findComments() {
 			done = f.lineEndAt(start)
 			f.comments = append(f.comments, &Comment{
 				Text:     strings.TrimRight(f.text[start:done], " \t"),
-				Line:     sort.SearchInts(f.lines, start+1),
+				Line:     f.lineAt(start),
 				Trailing: !f.isBlank(f.lineStartAt(start), start),
 				offset:   start,
 			})

@@ -117,9 +117,10 @@ func (f *File) skipBlank(offset int, punctuation string) int {
 	}
 }
 
-func (f *File) lineStartAt(offset int) int {
-	return f.lines[sort.SearchInts(f.lines, offset+1)-1]
-}
+// lineAt counts from 1.
+func (f *File) lineAt(offset int) int { return sort.SearchInts(f.lines, offset+1) }
+
+func (f *File) lineStartAt(offset int) int { return f.lines[f.lineAt(offset)-1] }
 
 // lineEndAt returns the offset of the next newline, or of the text's end.
 func (f *File) lineEndAt(offset int) int {

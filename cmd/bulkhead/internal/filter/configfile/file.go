@@ -13,7 +13,6 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"sort"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -23,7 +22,7 @@ import (
 
 // File is a parsed config and the edits made to it so far.
 type File struct {
-	// Root is the top-level mapping.
+	// Root is the config's top-level mapping.
 	Root *yaml.Node
 
 	name     string
@@ -32,9 +31,12 @@ type File struct {
 	lines    []int // the offset of each line
 	comments []*Comment
 	edits    []edit
+	// A config in a string begins at start in text, and has the rest of the file around it.
+	start         int
+	before, after string
 }
 
-// Parse reads one YAML document, in UTF-8 without a byte-order mark. The name is for messages.
+// Parse reads a config, or a file that holds one, in UTF-8 without a byte-order mark. The name is for messages.
 func Parse(name string, data []byte) (*File, error) {
 	f := &File{name: name, lineEnd: "\n"}
 	text := string(data)
@@ -46,35 +48,50 @@ func Parse(name string, data []byte) (*File, error) {
 		return nil, err
 	}
 
-	decoder := yaml.NewDecoder(strings.NewReader(f.text))
-	for {
-		var doc yaml.Node
-		err := decoder.Decode(&doc)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, f.syntaxError(err)
-		}
-		switch top := doc.Content[0]; {
-		case f.Root == nil:
-			f.Root = top
-		case !IsNull(top):
-			return nil, f.Errorf(top, "a second YAML document starts here, and the Collector reads only the first")
-		}
+	documents, err := f.documents()
+	if err != nil {
+		return nil, err
 	}
-	if IsNull(f.Root) {
-		return nil, fmt.Errorf("%s: the file, or its first YAML document, is empty", name)
+	switch found := embedded(documents); {
+	case len(found) > 1:
+		return nil, f.Errorf(found[1], "a second config starts here, after that of line %d; give one at a time", found[0].Line)
+	case len(found) == 1 && found[0].Kind == yaml.ScalarNode:
+		return f.unwrap(found[0])
+	case len(found) == 1:
+		f.Root = found[0]
+	default:
+		f.Root = documents[0]
+		if i := slices.IndexFunc(documents[1:], func(top *yaml.Node) bool { return !IsNull(top) }); i >= 0 {
+			return nil, f.Errorf(documents[1+i], "a second YAML document starts here, and the Collector reads only the first")
+		}
 	}
 	if f.Root.Kind != yaml.MappingNode {
 		return nil, f.Errorf(f.Root, "not a Collector config: the top level is not a mapping")
 	}
-	// Only decoding finds repeated keys, and aliases that loop or multiply.
-	if _, err := f.Values(); err != nil {
-		return nil, err
-	}
 	f.findComments()
 	return f, nil
+}
+
+// documents returns the top node of each YAML document, of which one at least has content.
+func (f *File) documents() (tops []*yaml.Node, err error) {
+	decoder := yaml.NewDecoder(strings.NewReader(f.text))
+	for {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, f.syntaxError(err)
+		}
+		// Decoding finds the aliases that loop or multiply, which a look-up would follow.
+		if err := doc.Decode(new(any)); err != nil {
+			return nil, f.decodeError(err)
+		}
+		tops = append(tops, doc.Content[0])
+	}
+	if !slices.ContainsFunc(tops, func(top *yaml.Node) bool { return !IsNull(top) }) {
+		return nil, fmt.Errorf("%s: the file is empty", f.name)
+	}
+	return tops, nil
 }
 
 // indexLines breaks lines where the YAML parser does.
@@ -97,9 +114,6 @@ var unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 
 func (f *File) syntaxError(err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
-		message = typeErr.Errors[0]
-	}
 	if strings.HasSuffix(message, "cannot start any token") {
 		message += "; is the line indented with a tab, or does a value need quotes?"
 	}
@@ -110,19 +124,24 @@ func (f *File) syntaxError(err error) error {
 	line := 1
 	if m := unknownAnchor.FindStringSubmatch(message); m != nil {
 		if at := regexp.MustCompile(`(?m)^[^#\n]*\*` + regexp.QuoteMeta(m[1]) + `\b`).FindStringIndex(f.text); at != nil {
-			line = sort.SearchInts(f.lines, at[0]+1)
+			line = f.lineAt(at[0])
 		}
-	} else if f.Root != nil {
-		return fmt.Errorf("%s: %s", f.name, message)
 	}
 	return fmt.Errorf("%s:%d: %s", f.name, line, message)
+}
+
+func (f *File) decodeError(err error) error {
+	if typeErr, ok := errors.AsType[*yaml.TypeError](err); ok {
+		return fmt.Errorf("%s:%s", f.name, strings.TrimPrefix(typeErr.Errors[0], "line "))
+	}
+	return fmt.Errorf("%s: %s", f.name, strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 // Values returns a fresh copy of the config as plain data, with aliases expanded.
 func (f *File) Values() (map[string]any, error) {
 	var values map[string]any
 	if err := f.Root.Decode(&values); err != nil {
-		return nil, f.syntaxError(err)
+		return nil, f.decodeError(err)
 	}
 	return values, nil
 }
@@ -136,12 +155,13 @@ func (f *File) Errorf(n *yaml.Node, format string, args ...any) error {
 func (f *File) Bytes() []byte {
 	slices.SortStableFunc(f.edits, func(a, b edit) int { return a.start - b.start })
 	var out bytes.Buffer
-	done := 0
+	out.WriteString(f.before)
+	done := f.start
 	for _, e := range f.edits {
 		out.WriteString(f.text[done:max(done, e.start)])
 		out.WriteString(e.text)
 		done = max(done, e.end)
 	}
-	out.WriteString(f.text[done:])
+	out.WriteString(f.text[done:] + f.after)
 	return bytes.ReplaceAll(out.Bytes(), []byte("\n"), []byte(f.lineEnd))
 }

@@ -12,7 +12,7 @@ import (
 
 func TestParseNamesTheCauseAndTheLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"# nothing\n":            "c.yaml: the file, or its first YAML document, is empty",
+		"# nothing\n":            "c.yaml: the file is empty",
 		"```yaml\na: 1\n":        "c.yaml:1: found character that cannot start any token",
 		"\n- a\n":                "c.yaml:2: not a Collector config",
 		"a: 1\nb:\n\tc: 2\n":     "c.yaml:3: found character that cannot start any token",
@@ -22,6 +22,10 @@ func TestParseNamesTheCauseAndTheLine(t *testing.T) {
 		"a: 1\nb: \x1b[0m":       "c.yaml:2: YAML does not allow the control character U+001B",
 		"a: 1\n# *x\nb: *x\n":    "c.yaml:3: unknown anchor 'x'",
 		"a: &x [*x]\n":           "anchor 'x' value contains itself",
+
+		"a: {service: {pipelines: {}}}\n---\nb: {service: {pipelines: {}}}": "c.yaml:3: a second config starts here, after that of line 1",
+		"a: 1\nb: \"service:\\n  pipelines: {}\"":                           "c.yaml:2: the config is in a quoted or folded string",
+		"a: 1\nb: |\n  service:\n    pipelines: {}\n    pipelines: {}\n":    `c.yaml:5: mapping key "pipelines" already defined at line 4`,
 	} {
 		_, err := Parse("c.yaml", []byte(text))
 		assert.ErrorContains(t, err, want)

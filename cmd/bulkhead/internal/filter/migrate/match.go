@@ -59,12 +59,12 @@ func (m matcher) drop(part string, properties ...anyOf) []rule {
 		}
 		terms = anyOf{{text: strings.Join(all, " and ")}}
 	}
-	if m.side.Value == "include" {
-		terms = anyOf{{text: "not (" + terms.join() + ")"}}
-	}
 	r := rule{part: m.side.Value + part, origin: m.side}
 	for _, t := range terms {
 		r.conditions = append(r.conditions, condition{text: t.text, origin: t.origin})
+	}
+	if m.side.Value == "include" {
+		r.allowed, r.conditions = r.conditions, []condition{{text: "not (" + terms.join() + ")"}}
 	}
 	return []rule{r}
 }

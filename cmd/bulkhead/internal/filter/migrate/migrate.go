@@ -118,8 +118,8 @@ func (m *migration) findFilters() {
 func (m *migration) findChains() error {
 	pipelines := configfile.Entries(configfile.Lookup(m.file.Root, "service", "pipelines"))
 	if len(pipelines) == 0 {
-		return m.file.Errorf(m.file.Root, "no service::pipelines here; give the Collector's own config, "+
-			"with the filters and the pipelines that use them in one file")
+		return m.file.Errorf(m.file.Root, "no service::pipelines here; give one file that has "+
+			"both the filters and the pipelines that use them")
 	}
 	for _, p := range pipelines {
 		list := configfile.Lookup(p.Value, "processors")

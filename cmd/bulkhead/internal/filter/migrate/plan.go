@@ -105,7 +105,7 @@ func (m *migration) define(c *chain, run []*filter) (ids []string) {
 				ids = append(ids, unique("routingfilter/"+strings.ReplaceAll(c.pipelines[0], "/", "_"), m.isDefined))
 				m.processors = append(m.processors, processor{ids[i], map[string][]rule{}})
 			}
-			m.processors[first+i].tables[s] = table
+			m.processors[first+i].tables[s] = withAllowListLast(table)
 		}
 	}
 	return ids

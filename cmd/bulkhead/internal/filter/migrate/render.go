@@ -31,7 +31,7 @@ type renderer struct {
 func newRenderer(m *migration, after *yaml.Node) *renderer {
 	r := &renderer{
 		file:      m.file,
-		step:      min(max(m.section.Content[0].Column-1, 2), 8),
+		step:      min(max(m.section.Content[0].Column-m.file.Root.Content[0].Column, 2), 8),
 		comments:  map[*yaml.Node][]*configfile.Comment{},
 		aliasable: map[*yaml.Node]bool{},
 		orphans:   map[*yaml.Node]bool{},
@@ -66,7 +66,7 @@ func (r *renderer) assignComments(f *filter, comments []*configfile.Comment) {
 	for _, s := range signals {
 		for _, rule := range f.translations[s.name].rules {
 			holders = append(holders, rule.origin)
-			for _, c := range rule.conditions {
+			for _, c := range slices.Concat(rule.conditions, rule.allowed) {
 				holders = append(holders, cmp.Or(c.origin, rule.origin))
 			}
 		}
@@ -102,11 +102,21 @@ func (r *renderer) processor(p processor) string {
 			continue
 		}
 		r.add(r.step, s.name+":")
+		if dropsByDefault(p.tables[s.name]) {
+			r.add(2*r.step, "default: drop")
+		}
 		r.add(2*r.step, "rules:")
 		column := 3 * r.step
 		seen := map[*yaml.Node]bool{}
 		for _, rule := range p.tables[s.name] {
-			for _, holder := range []*yaml.Node{rule.filterKey, rule.origin} {
+			holders := []*yaml.Node{rule.filterKey, rule.origin}
+			if !rule.keeps {
+				// These entries are all inside one condition.
+				for _, c := range rule.allowed {
+					holders = append(holders, c.origin)
+				}
+			}
+			for _, holder := range holders {
 				if !seen[holder] {
 					r.addComments(column, r.comments[holder])
 				}
@@ -156,7 +166,7 @@ func (r *renderer) conditions(column int, of rule) {
 
 func (r *renderer) condition(c condition) string {
 	if !c.verbatim {
-		return scalar(c.text)
+		return fold(scalar(c.text))
 	}
 	if r.aliasable[c.origin] {
 		return "*" + c.origin.Anchor
@@ -193,6 +203,23 @@ func scalar(s string) string {
 	default:
 		return "'" + strings.ReplaceAll(s, "'", "''") + "'"
 	}
+}
+
+var joint = regexp.MustCompile(`[")\w] (and|or) `)
+
+// fold breaks a long condition before "and" and "or". Between quotes, YAML reads each break as the space that it replaces.
+func fold(quoted string) string {
+	const width = 100
+	var lines []string
+	start, previous := 0, 0
+	for _, at := range append(joint.FindAllStringIndex(quoted, -1), []int{len(quoted) - 1}) {
+		space := at[0] + 1
+		if space-start > width && previous > start {
+			lines, start = append(lines, quoted[start:previous]), previous+1
+		}
+		previous = space
+	}
+	return strings.Join(append(lines, quoted[start:]), "\n")
 }
 
 var wholeReference = regexp.MustCompile(`^\$\{[\w:-]+\}$`)

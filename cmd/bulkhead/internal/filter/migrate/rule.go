@@ -7,12 +7,14 @@ import (
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/bulkhead-otel/bulkhead/internal/rules"
 )
 
 // levels holds OTTL's contexts, outermost first.
 var levels = []string{"resource", "scope", "metric", "datapoint", "log", "span", "spanevent", "profile"}
 
-// rule is a drop rule to be written.
+// rule is a rule to be written.
 type rule struct {
 	// name is the filter's at first, and part tells it from that filter's other rules.
 	name, part string
@@ -20,6 +22,10 @@ type rule struct {
 	// errorMode is empty if the conditions cannot fail.
 	errorMode  string
 	conditions []condition
+	// allowed holds the alternatives of an include, of which conditions is the negation.
+	allowed []condition
+	// keeps is set for a last rule, after which the table's default drops the rest.
+	keeps bool
 	// list is the filter's own list, if the conditions are all of it.
 	list *yaml.Node
 	// origin and filterKey lead to the comments of the rule and of its filter.
@@ -34,6 +40,13 @@ type condition struct {
 	verbatim      bool
 	level         string
 	readsChildren bool
+}
+
+func (r rule) action() rules.Action {
+	if r.keeps {
+		return rules.Keep
+	}
+	return rules.Drop
 }
 
 func (r rule) hasLevel(level string) bool {
@@ -80,3 +93,26 @@ func tables(chain []rule) (split [][]rule, cuts []cut) {
 	}
 	return split, cuts
 }
+
+// withAllowListLast turns the longest include of a table into a last rule that
+// keeps, so that it stays a list with a line and a comment for each entry. It
+// cannot move past a rule that may fail the batch on what it would have dropped.
+func withAllowListLast(table []rule) []rule {
+	best, longest := -1, 1
+	for i, r := range slices.Backward(table) {
+		if r.mayFailBatch() {
+			break
+		}
+		if len(r.allowed) > longest {
+			best, longest = i, len(r.allowed)
+		}
+	}
+	if best < 0 {
+		return table
+	}
+	last := table[best]
+	last.conditions, last.keeps = last.allowed, true
+	return slices.Concat(table[:best], table[best+1:], []rule{last})
+}
+
+func dropsByDefault(table []rule) bool { return len(table) > 0 && table[len(table)-1].keeps }

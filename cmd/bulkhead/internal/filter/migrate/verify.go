@@ -22,7 +22,7 @@ func (p processor) check() error {
 		"metrics": &config.Metrics, "logs": &config.Logs, "traces": &config.Traces, "profiles": &config.Profiles,
 	} {
 		for _, r := range p.tables[name] {
-			checked := rules.Rule{Name: r.name, Action: rules.Drop, Context: r.context}
+			checked := rules.Rule{Name: r.name, Action: r.action(), Context: r.context}
 			for _, c := range r.conditions {
 				text, _ := standIn(c.text)
 				checked.Conditions = append(checked.Conditions, cmp.Or(text, "false"))

@@ -73,7 +73,7 @@ type setting struct{ key, value string }
 
 // settings returns the rule's keys other than its conditions.
 func (p processor) settings(r rule) []setting {
-	all := []setting{{"name", r.name}, {"action", "drop"}, {"context", r.context}}
+	all := []setting{{"name", r.name}, {"action", string(r.action())}, {"context", r.context}}
 	if r.errorMode != p.errorMode() {
 		all = append(all, setting{"error_mode", r.errorMode})
 	}
@@ -99,7 +99,11 @@ func (p processor) config() map[string]any {
 			}
 			list = append(list, entry)
 		}
-		config[name] = map[string]any{"rules": list}
+		section := map[string]any{"rules": list}
+		if dropsByDefault(table) {
+			section["default"] = "drop"
+		}
+		config[name] = section
 	}
 	return config
 }
