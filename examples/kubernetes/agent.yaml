@@ -1,0 +1,143 @@
+# On each node: scrape its processes, give them rings, and send them to the gateway.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: agent
+  namespace: bulkhead
+data:
+  config.yaml: |
+    extensions:
+      health_check:
+        endpoint: "[${env:POD_IP}]:13133"
+      selfprofiler:
+        directory: /var/lib/otelcol/profiles
+        # kubectl port-forward reaches the pod's localhost. Other pods do not.
+        http: {endpoint: "localhost:1778"}
+
+    receivers:
+      cappedprocess:
+        collection_interval: 15s
+        root_path: /hostfs
+
+    processors:
+      memory_limiter: {check_interval: 1s, limit_mib: 200, spike_limit_mib: 32}
+      # Rings are kept by host. The pod's name would change with each rollout.
+      resource:
+        attributes:
+          - {key: host.name, value: "${env:NODE_NAME}", action: upsert}
+      ringclassifier:
+        state:
+          path: /var/lib/otelcol/rings.db
+
+    exporters:
+      otlp_grpc:
+        endpoint: gateway.bulkhead.svc:4317
+        tls: {insecure: true}
+        # Half an hour of scrapes, sent in order.
+        sending_queue: {queue_size: 120, num_consumers: 1}
+        retry_on_failure: {max_elapsed_time: 30m}
+
+    service:
+      extensions: [health_check, selfprofiler]
+      pipelines:
+        metrics:
+          receivers: [cappedprocess]
+          processors: [memory_limiter, resource, ringclassifier]
+          exporters: [otlp_grpc]
+      telemetry:
+        metrics:
+          readers:
+            - pull:
+                exporter:
+                  prometheus:
+                    host: ${env:POD_IP}
+                    port: 8888
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: agent
+  namespace: bulkhead
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: bulkhead-agent
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: bulkhead-agent
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "8888"
+    spec:
+      # In the node's PID namespace, the receiver can skip sleeping processes by their CPU clocks.
+      hostPID: true
+      automountServiceAccountToken: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        # The kubelet creates a hostPath for root, and fsGroup does not apply to it.
+        - name: own-state
+          image: busybox:1.37
+          command: [chown, "10001:10001", /var/lib/otelcol]
+          securityContext:
+            runAsNonRoot: false
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL], add: [CHOWN]}
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/otelcol}
+      containers:
+        - name: collector
+          # Built from examples/docker/Dockerfile. Put your registry before the name.
+          image: otelcol-bulkhead:0.1.0
+          args: [--config, /etc/otelcol/config.yaml]
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+            # Just under the point at which memory_limiter refuses data.
+            - {name: GOMEMLIMIT, value: 160MiB}
+          ports:
+            - {name: metrics, containerPort: 8888}
+            - {name: health, containerPort: 13133}
+          # There is no liveness probe: its kill would cut short the evidence of a stall.
+          readinessProbe:
+            httpGet: {path: /, port: health}
+          resources:
+            requests: {cpu: 50m, memory: 256Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/otelcol, readOnly: true}
+            - {name: state, mountPath: /var/lib/otelcol}
+            - {name: tmp, mountPath: /tmp}
+            - {name: proc, mountPath: /hostfs/proc, readOnly: true}
+            - {name: passwd, mountPath: /hostfs/etc/passwd, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: agent}
+        # An emptyDir would outlive an OOM kill too, but not a rollout or an eviction.
+        - name: state
+          hostPath: {path: /var/lib/otelcol-bulkhead, type: DirectoryOrCreate}
+        - name: tmp
+          emptyDir: {}
+        - name: proc
+          hostPath: {path: /proc, type: Directory}
+        # For owners' names. Without it, an owner is a number.
+        - name: passwd
+          hostPath: {path: /etc/passwd, type: File}

@@ -1,0 +1,51 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+//go:build linux && drill
+
+package deploy
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
+)
+
+// TestDrillDeployAlerts needs promtool, from Debian's prometheus package.
+func TestDrillDeployAlerts(t *testing.T) {
+	dir := filepath.Join(rig.Root(t), "examples", "prometheus")
+	t.Log(rig.Output(t, exec.Command("promtool", "check", "rules", "--lint-fatal", filepath.Join(dir, "alerts.yaml"))))
+	t.Log(rig.Output(t, exec.Command("promtool", "test", "rules", filepath.Join(dir, "alerts_test.yaml"))))
+
+	firing := captures(`- alertname: (\w+)\n.*\n +exp_alerts:`, rig.Example(t, "prometheus/alerts_test.yaml"))
+	for _, q := range alertQueries(t) {
+		assert.Contains(t, firing, q.owner, "no test sees this alert fire")
+	}
+}
+
+// TestDrillDeployUnit needs systemd-analyze, from Debian's systemd package. It starts nothing.
+func TestDrillDeployUnit(t *testing.T) {
+	// The programs that a unit names must exist. Debian's kill is in procps, which a container may lack.
+	unit := strings.NewReplacer(
+		"/usr/local/bin/otelcol-bulkhead", rig.Binary(t, "otelcol-bulkhead"),
+		"/bin/kill", "/bin/true",
+	).Replace(rig.Example(t, unitFile))
+	// A misspelt key is only a warning, so the output counts and not just the status.
+	complaints := func(unit string) []string {
+		name := filepath.Base(unitFile)
+		out, err := exec.Command("systemd-analyze", "verify", "--recursive-errors=no", rig.WriteFile(t, name, unit)).CombinedOutput()
+		found := captures(`(?m)^(.*`+name+`.*)$`, string(out))
+		if len(found) == 0 {
+			require.NoError(t, err, "%s", out)
+		}
+		return found
+	}
+	assert.Empty(t, complaints(unit))
+	assert.NotEmpty(t, complaints(strings.Replace(unit, "StateDirectory=", "StateFolder=", 1)))
+}
