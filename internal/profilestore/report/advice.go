@@ -14,13 +14,15 @@ type Advice struct {
 }
 
 const (
-	causeQueue       = "exporterhelper"
-	causeLimiter     = "memorylimiterprocessor"
-	causeGoroutines  = "goroutines"
-	causeGarbage     = "garbage"
-	causeOutsideHeap = "outside_heap"
-	causeNeighbours  = "outside_process"
-	causeNoGrowth    = "no_growth"
+	causeQueue        = "exporterhelper"
+	causeBatch        = "batchprocessor"
+	causeTailSampling = "tailsamplingprocessor"
+	causeLimiter      = "memorylimiterprocessor"
+	causeGoroutines   = "goroutines"
+	causeGarbage      = "garbage"
+	causeOutsideHeap  = "outside_heap"
+	causeNeighbours   = "outside_process"
+	causeNoGrowth     = "no_growth"
 )
 
 // KnownCauses lists all the advice that a report can give.
@@ -28,8 +30,8 @@ func KnownCauses() []Advice {
 	return []Advice{
 		{
 			"spanmetricsconnector",
-			"span_metrics keeps a series for every span name and dimension value: cap them with `aggregation_cardinality_limit`, and let idle ones go with `series_expiration`.",
-			"connectors:\n  span_metrics:\n    aggregation_cardinality_limit: 10000\n    series_expiration: 15m",
+			"span_metrics keeps a series for every span name and dimension value: cap them, for each resource, with `aggregation_cardinality_limit`, and let idle ones go with `series_expiration` and `metrics_expiration`.",
+			"connectors:\n  span_metrics:\n    aggregation_cardinality_limit: 10000\n    series_expiration: 15m\n    metrics_expiration: 15m",
 		},
 		{
 			causeQueue,
@@ -37,12 +39,12 @@ func KnownCauses() []Advice {
 			"exporters:\n  otlp_grpc:\n    sending_queue:\n      sizer: bytes\n      queue_size: 50000000",
 		},
 		{
-			"batchprocessor",
-			"batch holds a batch for each combination of client metadata: lower `send_batch_size`, `send_batch_max_size` and `metadata_cardinality_limit`.",
-			"processors:\n  batch:\n    send_batch_size: 1024\n    send_batch_max_size: 2048\n    metadata_cardinality_limit: 100",
+			causeBatch,
+			"batch holds data until a batch is full or its time is up, and has one for each combination of client metadata: lower `send_batch_size`, `timeout` and `metadata_cardinality_limit`.",
+			"processors:\n  batch:\n    send_batch_size: 1024\n    timeout: 200ms\n    metadata_cardinality_limit: 100",
 		},
 		{
-			"tailsamplingprocessor",
+			causeTailSampling,
 			"tail_sampling holds whole traces until it decides: lower `num_traces` or `decision_wait`, and set `maximum_trace_size_bytes`.",
 			"processors:\n  tail_sampling:\n    num_traces: 20000\n    decision_wait: 10s\n    maximum_trace_size_bytes: 5000000",
 		},

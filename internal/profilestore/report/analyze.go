@@ -85,11 +85,11 @@ func Analyze(store *profilestore.Store, run *profilestore.Run, at Location) Run 
 }
 
 func (a *analysis) observe(format string, args ...any) {
-	a.Evidence = append(a.Evidence, Plain(fmt.Sprintf(format, args...)))
+	a.Evidence = addOnce(a.Evidence, Plain(fmt.Sprintf(format, args...)))
 }
 
 func (a *analysis) cannotKnow(format string, args ...any) {
-	a.Unknowns = append(a.Unknowns, Plain(fmt.Sprintf(format, args...)))
+	a.Unknowns = addOnce(a.Unknowns, Plain(fmt.Sprintf(format, args...)))
 }
 
 func (a *analysis) blame(bytes int64, format string, args ...any) {
@@ -97,9 +97,16 @@ func (a *analysis) blame(bytes int64, format string, args ...any) {
 }
 
 func (a *analysis) advise(cause string) {
-	if advice, ok := adviceFor(cause); ok && !slices.Contains(a.Advice, advice) {
-		a.Advice = append(a.Advice, advice)
+	if advice, ok := adviceFor(cause); ok {
+		a.Advice = addOnce(a.Advice, advice)
 	}
+}
+
+func addOnce[T comparable](list []T, item T) []T {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
 }
 
 func (a *analysis) read(store *profilestore.Store) {
@@ -152,20 +159,22 @@ func (a *analysis) explainHeap() {
 		total += s.Growth
 	}
 	troubled := outOfMemory(a.Outcome) || total >= notable || slices.ContainsFunc(a.stored.Snapshots, memoryPressure)
-	for i, s := range ranked[:min(len(ranked), maxSuspects)] {
-		entry := newSuspect(s)
-		a.Suspects = append(a.Suspects, entry)
-		if !troubled || s.Growth < max(minBlame, ranked[0].Growth/4, a.grown/10) {
-			continue
+	var blamed []suspect.Suspect
+	for _, s := range ranked[:min(len(ranked), maxSuspects)] {
+		a.Suspects = append(a.Suspects, newSuspect(s))
+		if troubled && s.Growth >= max(minBlame, ranked[0].Growth/4, a.grown/10) {
+			blamed = append(blamed, s)
 		}
-		if entry.HeldDownstream {
-			a.explainHeld(entry, i == 0)
+	}
+	for _, s := range blamed {
+		if heldDownstream(s) {
+			a.explainHeld(s, blamed)
 			continue
 		}
 		a.blame(s.Growth, "%s grew by %s, %s of the heap's growth.", subject(s.Component), Size(s.Growth), percent(s.Growth, total))
 		a.advise(s.Component.Name)
-		if i == 0 && s.Component.Kind != suspect.Library && s.Component.Kind != suspect.Telemetry {
-			a.cannotKnow("A profile names code, not config: if the config has several of this component, it does not say which.")
+		if s.Component.Kind != suspect.Library && s.Component.Kind != suspect.Telemetry {
+			a.cannotKnow("A profile names code, not config: if the config has several components of one type, it does not say which.")
 		}
 	}
 }
@@ -173,12 +182,12 @@ func (a *analysis) explainHeap() {
 func newSuspect(s suspect.Suspect) Suspect {
 	entry := Suspect{
 		Component: Plain(s.Component.Name), Title: Plain(s.Component.Title()), Function: Plain(s.Functions[0].Name),
-		GrowthBytes: s.Growth, InUseBytes: s.InUse,
-		// Other components also keep their own state in pdata types.
-		HeldDownstream: 2*s.Data > s.Growth && (s.Component.Kind == suspect.Receiver || s.Component.Name == "batchprocessor"),
+		GrowthBytes: s.Growth, InUseBytes: s.InUse, HeldDownstream: heldDownstream(s),
 	}
-	for _, f := range s.Functions[:min(len(s.Functions), maxFunctions)] {
-		entry.Functions = append(entry.Functions, Function{Plain(f.Name), f.Growth})
+	for i, f := range s.Functions[:min(len(s.Functions), maxFunctions)] {
+		if i == 0 || f.Growth >= noise {
+			entry.Functions = append(entry.Functions, Function{Plain(f.Name), f.Growth})
+		}
 	}
 	return entry
 }
@@ -190,46 +199,6 @@ func subject(c suspect.Component) string {
 		return strings.ToUpper(title[:1]) + title[1:]
 	}
 	return "The " + title
-}
-
-// explainHeld looks for the holder of telemetry that s only allocated. The heap
-// profile cannot name it, but the goroutines show who was stuck or present.
-func (a *analysis) explainHeld(s Suspect, first bool) {
-	a.cannotKnow("A heap profile shows who allocated memory, not who holds it. The %s allocated this telemetry and passed it on; a queue, a batch or a processor further down kept it.", s.Title)
-	goroutines := a.goroutines.last
-	var busiest suspect.Component
-	senders := goroutines.Senders
-	for exporter, count := range senders.Sending {
-		if cmp.Or(cmp.Compare(count, senders.Sending[busiest]), cmp.Compare(exporter.Name, busiest.Name)) > 0 {
-			busiest = exporter
-		}
-	}
-	const defaultConsumers = 10 // of a sending_queue
-	holder := "further down the pipeline"
-	switch sending := senders.Sending[busiest]; {
-	case senders.Retrying > 0:
-		a.observe("At %s, exporters were waiting to retry %d failed requests.", stamp(goroutines.Time), senders.Retrying)
-		a.cannotKnow("The profiles do not say which exporter was failing. The collector's log does, and so does otelcol_exporter_queue_size.")
-		holder = "most likely in the queue of an exporter whose backend was failing"
-		a.advise(causeQueue)
-	case sending >= defaultConsumers || sending > 0 && senders.Idle == 0:
-		a.observe("At %s, the %s was waiting for the answers to %d requests.", stamp(goroutines.Time), busiest.Title(), sending)
-		holder = "most likely in the queue of the " + busiest.Title() + ", whose backend was slow"
-		a.advise(causeQueue)
-	case !first:
-		// The larger suspect probably holds it, as span_metrics holds span names.
-	case goroutines.Has("tailsamplingprocessor"):
-		holder = "most likely in the tail_sampling processor"
-		a.advise("tailsamplingprocessor")
-	default:
-		if goroutines.Has("batchprocessor") {
-			a.advise("batchprocessor")
-		}
-		if goroutines.path == "" || goroutines.Has(causeQueue) {
-			a.advise(causeQueue)
-		}
-	}
-	a.blame(s.GrowthBytes, "%s of telemetry from the %s piled up, %s.", Size(s.GrowthBytes), s.Title, holder)
 }
 
 func (a *analysis) explainGoroutines() {

@@ -78,6 +78,14 @@ func TestEachCauseIsNamedAndAdvisedOn(t *testing.T) {
 			storetest.Moment{Heap: decoded, Goroutines: of(500, core+"processor/batchprocessor.startLoop")},
 			"piled up, further down the pipeline", "not who holds it", []string{"batchprocessor"},
 		},
+		"batch, before idle queues": {
+			storetest.Moment{Heap: decoded, Goroutines: append(of(1, core+"processor/batchprocessor.startLoop"), of(10, core+"exporter/exporterhelper/internal/queue.(*memoryQueue[...]).Read")...)},
+			"perhaps in the batch processor", "not who holds it", []string{causeBatch},
+		},
+		"a component that keeps more of the telemetry than it allocates": {
+			storetest.Moment{Heap: append(of(150*mib, storetest.SpanMetrics...), of(300*mib, storetest.Decoded...)...), Goroutines: of(1, core+"processor/batchprocessor.startLoop")},
+			"most likely in the span_metrics connector, which grew too", "not who holds it", []string{"spanmetricsconnector"},
+		},
 		"Prometheus series": {
 			storetest.Moment{Heap: of(450*mib, core+"pdata/pmetric.NewMetric", contrib+"exporter/prometheusexporter.accumulate")},
 			"The prometheus exporter grew", "", []string{"prometheusexporter"},

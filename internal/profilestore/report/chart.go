@@ -12,9 +12,9 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 )
 
-// The plot's edges, within the viewBox of page.html.
+// The plot's edges. X is in percent and Y in pixels, so that it fits any width and its text keeps its size.
 const (
-	plotLeft, plotRight = 70.0, 930.0
+	plotLeft, plotRight = 0.0, 100.0
 	plotTop, plotBottom = 22.0, 206.0
 )
 
@@ -72,7 +72,7 @@ func (r *Run) plot(title string, samples []profilestore.Sample) chart {
 	line := func(value func(profilestore.Sample) int64) string {
 		var points strings.Builder
 		for _, s := range samples {
-			fmt.Fprintf(&points, "%.1f,%.1f ", x(s.Time), y(value(s)))
+			fmt.Fprintf(&points, "%.2f,%.1f ", x(s.Time), y(value(s)))
 		}
 		return points.String()
 	}
@@ -83,7 +83,7 @@ func (r *Run) plot(title string, samples []profilestore.Sample) chart {
 		Heap:  line(func(s profilestore.Sample) int64 { return s.HeapLive }),
 		End:   mark{X: x(last.Time), Y: y(last.Usage), Label: endings[r.Outcome]},
 	}
-	c.Area = fmt.Sprintf("%.1f,%.1f %s%.1f,%.1f", plotLeft, plotBottom, c.Usage, c.End.X, plotBottom)
+	c.Area = fmt.Sprintf("%.2f,%.1f %s%.2f,%.1f", plotLeft, plotBottom, c.Usage, c.End.X, plotBottom)
 	if showLimit {
 		c.Limit = line(func(s profilestore.Sample) int64 { return s.Limit })
 		c.LimitLabel = mark{Y: y(samples[0].Limit), Label: "limit " + Size(samples[0].Limit)}
@@ -101,7 +101,7 @@ func (r *Run) plot(title string, samples []profilestore.Sample) chart {
 	}
 	for _, s := range r.stored.Snapshots {
 		// File names keep milliseconds only.
-		if at := x(s.Time); at >= plotLeft-1 && at <= plotRight+1 {
+		if at := x(s.Time); at >= plotLeft-0.2 && at <= plotRight+0.2 {
 			c.Snapshots = append(c.Snapshots, mark{X: at, Label: fmt.Sprintf("%s snapshot, %s", s.Trigger, stamp(s.Time)), Pressure: s.Trigger.Pressure()})
 		}
 	}

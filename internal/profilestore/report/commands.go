@@ -54,7 +54,7 @@ func (a *analysis) commands(at Location) []Command {
 	if a.heap.last.path != "" {
 		files := a.heap.arguments(at)
 		pprof = append(pprof,
-			Command{commandFlame, "See what grew as a flame graph (View > Flame Graph)", pprofWeb + files},
+			Command{commandFlame, "See what grew as a flame graph, in a browser", pprofWeb + files},
 			Command{"top", "List what grew, by function", "go tool pprof -top -cum " + files})
 	}
 	if a.goroutineLeak && a.goroutines.last.path != "" {

@@ -11,8 +11,8 @@ import (
 // Field is one attribute of a log record.
 type Field struct{ Key, Value string }
 
-// LogFields is the whole post-mortem as the attributes of one log record, whose
-// message is Verdict. Empty ones are left out.
+// LogFields is the post-mortem, less its Verdict, as the attributes of one log
+// record. Empty ones are left out.
 func (r *Run) LogFields() []Field {
 	var advice, problems []string
 	for _, a := range r.Advice {

@@ -131,7 +131,6 @@ type Suspect struct {
 type Function struct {
 	Name   string
 	Growth int64
-	InUse  int64
 }
 
 // Rank lists the components that grew by at least minGrowth, largest first.
@@ -147,7 +146,7 @@ func Rank(base, last Tally, minGrowth int64) []Suspect {
 		s.Growth += now.all
 		s.Data += now.data
 		if growth := now.all - base.sites[key].all; growth > 0 {
-			s.Functions = append(s.Functions, Function{key.function, growth, now.all})
+			s.Functions = append(s.Functions, Function{key.function, growth})
 		}
 	}
 	for key, before := range base.sites {

@@ -58,7 +58,7 @@ func TestRankIsByGrowthNotSize(t *testing.T) {
 
 	ranked := Rank(base, last, 1)
 	require.Len(t, ranked, 2)
-	assert.Equal(t, []Function{{storetest.SpanMetrics[0], 300, 310}}, ranked[0].Functions)
+	assert.Equal(t, []Function{{storetest.SpanMetrics[0], 300}}, ranked[0].Functions)
 	assert.Zero(t, ranked[0].Data)
 	assert.Equal(t, int64(50), ranked[1].Data)
 	assert.Len(t, Rank(base, last, 51), 1)

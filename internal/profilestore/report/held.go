@@ -1,0 +1,74 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/suspect"
+)
+
+// defaultConsumers is how many requests a sending_queue has in flight when it is behind.
+const defaultConsumers = 10
+
+// heldDownstream reports whether most of the growth is telemetry that the
+// component passed on. Other components keep their own state in pdata types too.
+func heldDownstream(s suspect.Suspect) bool {
+	return 2*s.Data > s.Growth && (s.Component.Kind == suspect.Receiver || s.Component.Name == causeBatch)
+}
+
+// keepsState reports whether a suspect may hold on to parts of the telemetry
+// that it sees, as span_metrics holds span names.
+func keepsState(s suspect.Suspect) bool {
+	kind := s.Component.Kind
+	return !heldDownstream(s) && (kind == suspect.Processor || kind == suspect.Connector || kind == suspect.Exporter)
+}
+
+// explainHeld covers telemetry that s only allocated.
+func (a *analysis) explainHeld(s suspect.Suspect, blamed []suspect.Suspect) {
+	title := s.Component.Title()
+	a.cannotKnow("A heap profile shows who allocated memory, not who holds it. The %s allocated this telemetry; a queue, a batch or another component further down kept it.", title)
+	a.blame(s.Growth, "%s of telemetry from the %s piled up, %s.", Size(s.Growth), title, a.findHolder(blamed))
+}
+
+// findHolder advises on the likeliest holder, and words where that is. The heap
+// profile cannot name it, but the goroutines show who was stuck or present.
+func (a *analysis) findHolder(blamed []suspect.Suspect) string {
+	goroutines := a.goroutines.last
+	senders, at := goroutines.Senders, stamp(goroutines.Time)
+	var busiest suspect.Component
+	for exporter, count := range senders.Sending {
+		if cmp.Or(cmp.Compare(count, senders.Sending[busiest]), cmp.Compare(exporter.Name, busiest.Name)) > 0 {
+			busiest = exporter
+		}
+	}
+	switch sending, keeper := senders.Sending[busiest], slices.IndexFunc(blamed, keepsState); {
+	case senders.Retrying > 0:
+		a.observe("At %s, exporters were waiting to retry %d failed requests.", at, senders.Retrying)
+		a.cannotKnow("The profiles do not say which exporter was failing. The collector's log does, and so does otelcol_exporter_queue_size.")
+		a.advise(causeQueue)
+		return "most likely in the queue of an exporter whose backend was failing"
+	case sending >= defaultConsumers || sending > 0 && senders.Idle == 0:
+		a.observe("At %s, the %s was waiting for the answers to %d requests.", at, busiest.Title(), sending)
+		a.advise(causeQueue)
+		return "most likely in the queue of the " + busiest.Title() + ", whose backend was slow"
+	case keeper >= 0:
+		return "most likely in the " + blamed[keeper].Component.Title() + ", which grew too"
+	case goroutines.Has(causeTailSampling):
+		a.advise(causeTailSampling)
+		return "most likely in the tail_sampling processor"
+	}
+	if senders.Idle > 0 && len(senders.Sending) == 0 {
+		a.observe("At %s, no exporter was sending or retrying, so no queue was behind.", at)
+	} else if goroutines.path == "" || goroutines.Has(causeQueue) {
+		a.advise(causeQueue)
+	}
+	if goroutines.Has(causeBatch) {
+		// Nearly every collector has one, so its presence proves little.
+		a.advise(causeBatch)
+		return "further down the pipeline, perhaps in the batch processor"
+	}
+	return "further down the pipeline"
+}
