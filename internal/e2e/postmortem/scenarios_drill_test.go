@@ -1,0 +1,159 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+//go:build linux && drill
+
+package postmortem
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
+)
+
+const drillLimitMiB = 384
+
+// A scenario gets a real collector, which writes to dir, into trouble.
+type scenario func(t *testing.T, dir string)
+
+// pipeline is a collector with one pipeline. Its components are YAML entries, such as "batch: {}".
+type pipeline struct {
+	binary, signal, protocol       string
+	extension, processor, exporter string
+}
+
+func (p pipeline) config(dir, endpoint string) string {
+	name := func(entry string) string {
+		name, _, _ := strings.Cut(entry, ":")
+		return name
+	}
+	exporter := cmp.Or(p.exporter, "nop: {}")
+	return fmt.Sprintf(`
+extensions: {selfprofiler: {directory: %q, memory: {assumed_limit_mib: %d}}, %s}
+receivers: {otlp: {protocols: {%s: {endpoint: %q}}}}
+processors: {%s}
+exporters: {%s}
+service:
+  extensions: [selfprofiler, %s]
+  pipelines: {%s: {receivers: [otlp], processors: [%s], exporters: [%s]}}
+`, dir, drillLimitMiB, p.extension, cmp.Or(p.protocol, "http"), endpoint, p.processor, exporter, name(p.extension), p.signal, name(p.processor), name(exporter))
+}
+
+// overwhelm calls send until the collector is killed at its limit.
+func (p pipeline) overwhelm(t *testing.T, dir string, send func(endpoint string, n int) error) {
+	endpoint := rig.Endpoint(t)
+	c := rig.Setup{Binary: rig.Binary(t, cmp.Or(p.binary, "otelcol-bulkhead")), Config: p.config(dir, endpoint)}.Start(t)
+	FeedUntilKilled(t, c, drillLimitMiB, 5*time.Millisecond, func(n int) error { return send(endpoint, n) })
+}
+
+// heavySpans is half a MiB of traces, so that a default queue of 1,000 requests outgrows the limit.
+func heavySpans(n int) ptrace.Traces {
+	batch := UniqueSpans(n)
+	for i, span := range batch.ResourceSpans().At(0).ScopeSpans().At(0).Spans().All() {
+		var id pcommon.TraceID
+		binary.BigEndian.PutUint64(id[:], uint64(1+n*10+i/50))
+		span.SetTraceID(id)
+		span.Attributes().PutStr("db.query.text", strings.Repeat("x", 800))
+	}
+	return batch
+}
+
+func sendHeavySpans(endpoint string, n int) error { return rig.SendTraces(endpoint, heavySpans(n)) }
+
+// uniqueSeries sends counters that have an order's number as an attribute.
+func uniqueSeries(temporality pmetric.AggregationTemporality) func(string, int) error {
+	return func(endpoint string, n int) error {
+		const size = 1000
+		batch := pmetric.NewMetrics()
+		metric := batch.ResourceMetrics().AppendEmpty().ScopeMetrics().AppendEmpty().Metrics().AppendEmpty()
+		metric.SetName("orders")
+		sum := metric.SetEmptySum()
+		sum.SetIsMonotonic(true)
+		sum.SetAggregationTemporality(temporality)
+		for i := range size {
+			point := sum.DataPoints().AppendEmpty()
+			point.SetTimestamp(pcommon.NewTimestampFromTime(time.Now()))
+			point.SetIntValue(1)
+			point.Attributes().PutStr("order", fmt.Sprint(n*size+i))
+		}
+		return rig.SendMetrics(endpoint, batch)
+	}
+}
+
+func spanNames(t *testing.T, dir string) {
+	traces := rig.Endpoint(t)
+	leakSpans(t, rig.Start(t, SpanMetricsConfig(dir, traces, drillLimitMiB)), traces, drillLimitMiB)
+}
+
+func deadBackend(t *testing.T, dir string) {
+	var conn *grpc.ClientConn
+	exporter := fmt.Sprintf("otlp_grpc: {endpoint: %q, tls: {insecure: true}}", rig.Endpoint(t))
+	pipeline{signal: "traces", protocol: "grpc", exporter: exporter}.overwhelm(t, dir, func(endpoint string, n int) (err error) {
+		if conn == nil {
+			conn, err = grpc.NewClient(endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()))
+			require.NoError(t, err)
+			t.Cleanup(func() { _ = conn.Close() })
+		}
+		_, err = ptraceotlp.NewGRPCClient(conn).Export(t.Context(), ptraceotlp.NewExportRequestFromTraces(heavySpans(n)))
+		return err
+	})
+}
+
+func hungBackend(t *testing.T, dir string) {
+	// The kernel completes connections to it, and nobody reads them.
+	deaf, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer deaf.Close()
+	exporter := fmt.Sprintf(`otlp_http: {endpoint: "http://%s", timeout: 5m}`, deaf.Addr())
+	pipeline{signal: "traces", exporter: exporter}.overwhelm(t, dir, sendHeavySpans)
+}
+
+func hugeBatches(t *testing.T, dir string) {
+	exporter := fmt.Sprintf(`otlp_http: {endpoint: %q}`, rig.NewSink(t).URL)
+	pipeline{signal: "traces", processor: "batch: {send_batch_size: 10000000, timeout: 10m}", exporter: exporter}.overwhelm(t, dir, sendHeavySpans)
+}
+
+func longDecisionWait(t *testing.T, dir string) {
+	const processor = "tail_sampling: {decision_wait: 10m, policies: [{name: all, type: always_sample}]}"
+	pipeline{binary: "otelcol-stateful", signal: "traces", processor: processor}.overwhelm(t, dir, sendHeavySpans)
+}
+
+func prometheusSeries(t *testing.T, dir string) {
+	exporter := fmt.Sprintf("prometheus: {endpoint: %q}", rig.Endpoint(t))
+	pipeline{signal: "metrics", exporter: exporter}.overwhelm(t, dir, uniqueSeries(pmetric.AggregationTemporalityCumulative))
+}
+
+func deltaStreams(t *testing.T, dir string) {
+	pipeline{binary: "otelcol-stateful", signal: "metrics", processor: "delta_to_cumulative: {}"}.overwhelm(t, dir, uniqueSeries(pmetric.AggregationTemporalityDelta))
+}
+
+func leaking(options string) scenario {
+	return func(t *testing.T, dir string) {
+		pipeline{binary: "otelcol-leak", signal: "traces", extension: "leak: {delay: 1s, " + options + "}"}.overwhelm(t, dir, func(string, int) error { return nil })
+	}
+}
+
+func lowLimiter(t *testing.T, dir string) {
+	traces := rig.Endpoint(t)
+	rig.Setup{Config: SpanMetricsConfig(dir, traces, 2048), Overlay: `
+processors: {memory_limiter: {check_interval: 100ms, limit_mib: 100}}
+service: {pipelines: {traces: {processors: [memory_limiter]}}}
+`}.Start(t)
+	n := 0
+	rig.Until(t, "memory_limiter to refuse", func() bool { n++; return rig.SendTraces(traces, UniqueSpans(n)) != nil })
+	rig.Until(t, "the report to show it", func() bool { return strings.Contains(oldestRun(t, dir).Cause, "memory_limiter") })
+}
