@@ -4,6 +4,7 @@ description: Sends the selfprofiler extension's snapshots into a profiles pipeli
 github_project: bulkhead-otel/bulkhead
 
 status:
+  disable_codecov_badge: true
   class: receiver
   stability:
     development: [profiles]
