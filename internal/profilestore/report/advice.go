@@ -22,6 +22,7 @@ const (
 	causeGarbage      = "garbage"
 	causeOutsideHeap  = "outside_heap"
 	causeNeighbours   = "outside_process"
+	causeCrash        = "crash"
 	causeNoGrowth     = "no_growth"
 )
 
@@ -82,6 +83,7 @@ func KnownCauses() []Advice {
 		{causeGarbage, "Much of the memory was garbage that Go had not yet collected or returned: set the environment variable GOMEMLIMIT to about 80% of the limit.", ""},
 		{causeOutsideHeap, "Neither GOMEMLIMIT nor memory_limiter sees this memory: look for components that map files, such as a large file_storage database, or that use cgo.", ""},
 		{causeNeighbours, "Look for other processes under the same limit, and for files on tmpfs or on an emptyDir with medium Memory.", ""},
+		{causeCrash, "A crash is usually a bug in the code that the traceback starts in: look for a newer release of it, or send its authors the bundle.", ""},
 		{causeNoGrowth, "The collector needs this much from the start: raise the limit, or give it less to hold.", ""},
 	}
 }

@@ -51,7 +51,7 @@ type cause struct {
 	sentence string
 }
 
-// Analyze explains one run. It parses four profiles, one after another, and
+// Analyze explains one run. It reads four profiles, one after another, and
 // more only in place of damaged ones, which it names in Problems.
 func Analyze(store *profilestore.Store, run *profilestore.Run, at Location) Run {
 	peak := run.Peak()
@@ -79,7 +79,9 @@ func Analyze(store *profilestore.Store, run *profilestore.Run, at Location) Run 
 	a.explainGoroutines()
 	a.explainRest()
 	a.conclude()
+	a.explainCrash()
 	a.explainLimiter()
+	a.troubled = len(a.causes) > 0 || len(a.Advice) > 0
 	a.Commands = a.commands(at)
 	return a.Run
 }
@@ -149,7 +151,7 @@ func (a *analysis) explainHeap() {
 	if outOfMemory(a.Outcome) && !last.ForcedGC {
 		a.cannotKnow("No garbage collection was forced before the last heap profile, so it may miss the newest allocations.")
 	}
-	if later := a.end.Usage - last.Memory.Usage; last.Complete && later > max(notable, a.LimitBytes/10) {
+	if later := a.end.Usage - last.Memory.Usage; measured(last.Snapshot) && later > max(notable, a.LimitBytes/10) {
 		a.cannotKnow("Memory grew by another %s after the last heap profile, and no profile shows that part.", Size(later))
 	}
 
@@ -158,11 +160,11 @@ func (a *analysis) explainHeap() {
 	for _, s := range ranked {
 		total += s.Growth
 	}
-	troubled := outOfMemory(a.Outcome) || total >= notable || slices.ContainsFunc(a.stored.Snapshots, memoryPressure)
+	serious := outOfMemory(a.Outcome) || total >= notable || slices.ContainsFunc(a.stored.Snapshots, memoryPressure)
 	var blamed []suspect.Suspect
 	for _, s := range ranked[:min(len(ranked), maxSuspects)] {
 		a.Suspects = append(a.Suspects, newSuspect(s))
-		if troubled && s.Growth >= max(minBlame, ranked[0].Growth/4, a.grown/10) {
+		if serious && s.Growth >= max(minBlame, ranked[0].Growth/4, a.grown/10) {
 			blamed = append(blamed, s)
 		}
 	}
@@ -171,7 +173,7 @@ func (a *analysis) explainHeap() {
 			a.explainHeld(s, blamed)
 			continue
 		}
-		a.blame(s.Growth, "%s grew by %s, %s of the heap's growth.", subject(s.Component), Size(s.Growth), percent(s.Growth, total))
+		a.blame(s.Growth, "%s grew by %s%s, %s of the heap's growth.", subject(s.Component), Size(s.Growth), a.heap.period(), percent(s.Growth, total))
 		a.advise(s.Component.Name)
 		if s.Component.Kind != suspect.Library && s.Component.Kind != suspect.Telemetry {
 			a.cannotKnow("A profile names code, not config: if the config has several components of one type, it does not say which.")
@@ -275,20 +277,22 @@ func (a *analysis) conclude() {
 }
 
 func (a *analysis) explainLimiter() {
-	i := slices.IndexFunc(a.stored.Snapshots, func(s profilestore.Snapshot) bool {
-		return s.Trigger == profilestore.TriggerLimiter && s.Complete
-	})
-	if i < 0 {
+	var latest profilestore.Snapshot
+	for _, s := range a.stored.Snapshots {
+		if s.Trigger == profilestore.TriggerLimiter && measured(s) {
+			latest = s
+		}
+	}
+	if !measured(latest) {
 		return
 	}
-	first := a.stored.Snapshots[i]
-	used, limit := first.Memory.Usage, first.Memory.Limit
+	used, limit := latest.Memory.Usage, latest.Memory.Limit
 	sentence := "memory_limiter refused data with " + Size(used) + " in use"
 	if limit > 0 {
 		sentence += ", " + percent(used, limit) + " of the limit"
 	}
 	a.Cause += " " + sentence + "."
-	a.observe("At %s, %s.", stamp(first.Time), sentence)
+	a.observe("At %s, %s.", stamp(latest.Time), sentence)
 	a.cannotKnow("The store holds no config, so memory_limiter's own limits are unknown, and so is how much it refused: see the receivers' refused counters.")
 	// A share of the whole host is no advice for a collector that has no limit of its own.
 	if 2*used < limit && a.stored.Limit.Source != profilestore.LimitHost {

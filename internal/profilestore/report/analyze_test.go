@@ -56,7 +56,7 @@ func TestEachCauseIsNamedAndAdvisedOn(t *testing.T) {
 	}{
 		"span_metrics": {
 			storetest.Moment{Heap: of(450*mib, storetest.SpanMetrics...)},
-			"The span_metrics connector grew by 450 MiB, 100% of the heap's growth.", "does not say which", []string{"spanmetricsconnector"},
+			"The span_metrics connector grew by 450 MiB in 10 s, 100% of the heap's growth.", "does not say which", []string{"spanmetricsconnector"},
 		},
 		"span_metrics, which also holds the names it was sent": {
 			storetest.Moment{Heap: append(of(300*mib, storetest.SpanMetrics...), of(150*mib, storetest.Decoded...)...)},
@@ -76,7 +76,7 @@ func TestEachCauseIsNamedAndAdvisedOn(t *testing.T) {
 		},
 		"batch": {
 			storetest.Moment{Heap: decoded, Goroutines: of(500, core+"processor/batchprocessor.startLoop")},
-			"piled up, further down the pipeline", "not who holds it", []string{"batchprocessor"},
+			"piled up in 10 s, further down the pipeline", "not who holds it", []string{"batchprocessor"},
 		},
 		"batch, before idle queues": {
 			storetest.Moment{Heap: decoded, Goroutines: append(of(1, core+"processor/batchprocessor.startLoop"), of(10, core+"exporter/exporterhelper/internal/queue.(*memoryQueue[...]).Read")...)},
@@ -240,4 +240,53 @@ func TestAQuotedWordSurvivesTheShell(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "["+word+"]", string(out))
 	}
+}
+
+func TestACrashNamesItsComponent(t *testing.T) {
+	const frames = "(0xc000, {0x1, 0x2})\n\t/src/x.go:1 +0x1d\n"
+	const others = "created by a.b/barreceiver.(*r).Start in goroutine 1\n\t/src/y.go:2\n\ngoroutine 1 [running]:\na.b/bazexporter.wait()\n"
+	for name, tt := range map[string]struct{ traceback, cause, unknown string }{
+		"a panic": {
+			"panic: boom (twice)\n\ngoroutine 7 [running]:\npanic" + frames + core + "pdata/pcommon.Map.PutStr" + frames + "a.b/fooprocessor.(*p[...]).consume" + frames + others,
+			"It failed in fooprocessor.(*p[...]).consume (foo processor).", "",
+		},
+		"a fatal error": {
+			"\ngoroutine 7 gp=0xc0 m=3 mp=0xc1 [running, locked to thread]:\ninternal/runtime/maps.fatal" + frames + "main.main" + frames + others,
+			"It failed in main.main (Go package main).", "standard error alone",
+		},
+		"SIGQUIT":   {"SIGQUIT: quit\n\ngoroutine 7 [running]:\na.b/fooprocessor.f" + frames, "It got SIGQUIT, on which Go prints its goroutines and exits.", ""},
+		"cut short": {"panic: boom\n\ngoroutine 7 [running]:\na.b/foo", "No component grew much.", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			run := storetest.Start(t, dir, 0)
+			run.Take(profilestore.TriggerStart, storetest.Moment{})
+			crash(t, run, tt.traceback)
+			got := build(t, dir).Runs[0]
+			assert.Equal(t, tt.cause, got.Cause)
+			assert.Contains(t, strings.Join(got.Unknowns, "\n"), tt.unknown)
+		})
+	}
+}
+
+func crash(t *testing.T, run *storetest.Run, traceback string) {
+	f, err := run.CrashFile()
+	require.NoError(t, err)
+	_, err = f.WriteString(traceback)
+	require.NoError(t, err)
+	require.NoError(t, f.Close())
+	run.Kill()
+}
+
+func TestUnreadableDetailsAreNotTakenForNoMemory(t *testing.T) {
+	dir := t.TempDir()
+	details, err := filepath.Glob(filepath.Join(dir, storetest.Leak(t, dir, 0, storetest.SpanMetrics).ID(), "*-000003-*.json"))
+	require.NoError(t, err)
+	require.NoError(t, os.Truncate(details[0], 0))
+
+	got := build(t, dir).Runs[0]
+	assert.Len(t, got.Problems, 1)
+	assert.Equal(t, int64(450*mib), got.Suspects[0].GrowthBytes)
+	assert.NotContains(t, strings.Join(got.Evidence, " "), "fell again")
+	assert.NotContains(t, strings.Join(got.Unknowns, " "), "grew by another")
 }

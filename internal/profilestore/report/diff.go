@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"time"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/decode"
@@ -22,21 +23,30 @@ type side struct {
 
 type diff struct{ base, last side }
 
-// readDiff tallies the last readable profile of a kind, and its baseline. Only
-// one profile is in memory at a time.
+// period words the time between the two sides, to follow an amount.
+func (d diff) period() string {
+	between := d.last.Time.Sub(d.base.Time)
+	if d.base.path == "" || between < time.Second {
+		return ""
+	}
+	return " in " + Span(between)
+}
+
+// readDiff tallies the last readable profile of a kind, and its baseline. No
+// profile is ever whole in memory.
 func readDiff(store *profilestore.Store, run profilestore.Run, kind profilestore.Kind) (d diff, problems []Problem) {
-	tally := suspect.Heap
+	sampleType := suspect.HeapBytes
 	if kind == profilestore.Goroutine {
-		tally = suspect.Goroutines
+		sampleType = suspect.GoroutineCount
 	}
 	run.Snapshots = run.With(kind)
 	// read takes a snapshot that cannot be used out of this copy of the run.
 	read := func(s profilestore.Snapshot) side {
 		file, _ := s.Profile(kind)
 		var sums suspect.Tally
-		p, err := decode.Profile(store, file.Path)
+		stream, err := decode.Open(store, file.Path)
 		if err == nil {
-			sums, err = tally(p)
+			sums, err = suspect.Sum(stream.Tables, sampleType, stream.Each)
 		}
 		if err == nil {
 			return side{s, sums, file.Path}
@@ -74,8 +84,11 @@ func pastIncident(run *profilestore.Run) (profilestore.Snapshot, bool) {
 		}
 	}
 	last := heaps[len(heaps)-1]
-	return height, last.Complete && height.Memory.HeapLive > 2*last.Memory.HeapLive+notable
+	return height, measured(last) && height.Memory.HeapLive > 2*last.Memory.HeapLive+notable
 }
+
+// measured reports whether the snapshot's details were written and could be read.
+func measured(s profilestore.Snapshot) bool { return !s.Memory.Time.IsZero() }
 
 func memoryPressure(s profilestore.Snapshot) bool {
 	return s.Trigger.Pressure() && s.Trigger != profilestore.TriggerCPU

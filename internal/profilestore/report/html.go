@@ -29,6 +29,7 @@ var page = sync.OnceValue(func() *template.Template {
 		"size": Size, "signed": signedSize, "span": Span, "stamp": stamp, "share": share, "percent": percent, "short": shortName,
 		"charts":      func(r Run) []chart { return r.charts() },
 		"limitSource": func(source string) string { return limitSources[source] },
+		"who":         func(r Run) string { return r.who() },
 		"tone":        tone,
 		// Every other piece of a line of advice is a config key.
 		"pieces": func(text string) []string { return strings.Split(text, "`") },
@@ -36,12 +37,12 @@ var page = sync.OnceValue(func() *template.Template {
 	}).Parse(pageHTML))
 })
 
-func tone(o profilestore.Outcome) string {
+func tone(r Run) string {
 	switch {
-	case o == profilestore.Killed:
-		return "warn"
-	case o.Died():
+	case r.Outcome.Died() && r.Outcome != profilestore.Killed:
 		return "bad"
+	case r.Outcome == profilestore.Killed || r.troubled:
+		return "warn"
 	}
 	return "good"
 }

@@ -55,6 +55,8 @@ type Run struct {
 	Problems  []Problem `json:"problems"`
 
 	stored *profilestore.Run
+	// troubled says that Cause names a fault.
+	troubled bool
 }
 
 // Suspect is a component whose share of the heap grew.

@@ -58,7 +58,10 @@ func (r *Report) AllProblems() []Problem {
 
 func (r *Run) writeText(out io.Writer) {
 	fmt.Fprintf(out, "%s\n%s\n\n", r.Verdict, r.Cause)
-	fmt.Fprintf(out, "  Run        %s (%s on %s)\n", r.ID, r.Service, r.Host)
+	fmt.Fprintf(out, "  Run        %s\n", r.ID)
+	if who := r.who(); who != "" {
+		fmt.Fprintf(out, "  Collector  %s\n", who)
+	}
 	fmt.Fprintf(out, "  Outcome    %s\n", r.Outcome)
 	fmt.Fprintf(out, "  Last seen  %s, %s after its start\n", stamp(r.LastSeen), Span(r.LastSeen.Sub(r.Started)))
 	fmt.Fprintf(out, "  Peak       %s\n", r.peakLine())

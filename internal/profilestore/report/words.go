@@ -99,3 +99,11 @@ func (r *Run) peakLine() string {
 	}
 	return line
 }
+
+// who names the collector, as far as the run recorded it.
+func (r *Run) who() string {
+	if r.Service == "" || r.Host == "" {
+		return r.Service + r.Host
+	}
+	return r.Service + " on " + r.Host
+}

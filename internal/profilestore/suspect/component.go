@@ -166,3 +166,14 @@ func owner(stack []frame) (at int, c Component) {
 	at = len(stack) - 1
 	return at, Component{stack[at].pkg, Library}
 }
+
+// Owner names the component that answers for a stack, and its function there.
+// The stack is leaf first, and not empty.
+func Owner(symbols []string) (c Component, function string) {
+	stack := make([]frame, len(symbols))
+	for i, symbol := range symbols {
+		stack[i] = newFrame(symbol)
+	}
+	at, c := owner(stack)
+	return c, stack[at].function
+}

@@ -39,13 +39,29 @@ type site struct {
 
 type amount struct{ all, data int64 }
 
-// Heap sums the bytes in use.
-func Heap(p *profile.Profile) (Tally, error) { return tally(p, "inuse_space") }
+// Samples passes each sample of a profile to visit.
+type Samples func(visit func(*profile.Sample)) error
 
-// Goroutines counts goroutines.
-func Goroutines(p *profile.Profile) (Tally, error) { return tally(p, "goroutine") }
+// The sample types that say what is in use.
+const (
+	HeapBytes      = "inuse_space"
+	GoroutineCount = "goroutine"
+)
 
-func tally(p *profile.Profile, sampleType string) (Tally, error) {
+// Heap sums the bytes in use of a profile that is in memory.
+func Heap(p *profile.Profile) (Tally, error) { return Sum(p, HeapBytes, held(p)) }
+
+func held(p *profile.Profile) Samples {
+	return func(visit func(*profile.Sample)) error {
+		for _, s := range p.Sample {
+			visit(s)
+		}
+		return nil
+	}
+}
+
+// Sum adds up one sample type. The samples refer to the tables of p.
+func Sum(p *profile.Profile, sampleType string, samples Samples) (Tally, error) {
 	column := slices.IndexFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == sampleType })
 	if column < 0 {
 		return Tally{}, fmt.Errorf("the profile has no %s samples", sampleType)
@@ -56,15 +72,15 @@ func tally(p *profile.Profile, sampleType string) (Tally, error) {
 		frames[f] = newFrame(f.Name)
 	}
 	var stack []frame
-	for _, s := range p.Sample {
+	err := samples(func(s *profile.Sample) {
 		value := s.Value[column]
 		if value <= 0 {
-			continue
+			return
 		}
 		stack = stack[:0]
 		for _, location := range s.Location {
 			for _, line := range location.Line {
-				if f := frames[line.Function]; f.function != "" && f.function != "runtime.goexit" {
+				if f := frames[line.Function]; f.function != "" && f.function != "runtime.goexit" && len(stack) < maxDepth {
 					stack = append(stack, f)
 				}
 			}
@@ -73,12 +89,15 @@ func tally(p *profile.Profile, sampleType string) (Tally, error) {
 			stack = append(stack, newFrame("unknown"))
 		}
 		t.add(stack, value)
-		if sampleType == "goroutine" {
+		if sampleType == GoroutineCount {
 			t.Senders.add(stack, value)
 		}
-	}
-	return t, nil
+	})
+	return t, err
 }
+
+// maxDepth is the deepest stack that the runtime can be set to record.
+const maxDepth = 1024
 
 func (t *Tally) add(stack []frame, value int64) {
 	at, component := owner(stack)

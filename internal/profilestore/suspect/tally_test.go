@@ -94,12 +94,13 @@ func TestGrowthMatchesPprofsOwnDiff(t *testing.T) {
 }
 
 func TestSendersAreCountedByWhatTheyWaitFor(t *testing.T) {
-	sums, err := Goroutines(storetest.Goroutines(
+	p := storetest.Goroutines(
 		storetest.Sample{Stack: storetest.Retrying, Value: 7},
 		storetest.Sample{Stack: []string{"sync.(*Cond).Wait", helper + "/queue.(*memoryQueue[...]).Read"}, Value: 10},
 		storetest.Sample{Stack: []string{corePath + "exporter/otlpexporter.(*baseExporter).pushLogs", helper + ".(*retrySender).Send"}, Value: 3},
 		storetest.Sample{Stack: []string{contrib + "exporter/prometheusexporter.serve"}, Value: 1},
-	))
+	)
+	sums, err := Sum(p, GoroutineCount, held(p))
 	require.NoError(t, err)
 	assert.Equal(t, Senders{Idle: 10, Retrying: 7, Sending: map[Component]int64{{"otlpexporter", Exporter}: 3}}, sums.Senders)
 }
