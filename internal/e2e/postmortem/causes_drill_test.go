@@ -37,6 +37,7 @@ func TestDrillRealCauses(t *testing.T) {
 		{"memory_limiter far below the limit", lowLimiter, profilestore.Running, "memory_limiter refused data", "holds no config", "spanmetricsconnector memorylimiterprocessor", "spanmetricsconnector"},
 		{"growth outside the heap", leaking("mode: mmap, rate_mib: 100, max_mib: 600"), oom, "outside the Go heap", "in no Go profile", "outside_heap", "inuse_space"},
 		{"a goroutine leak", leaking("mode: goroutines, goroutines: 250000"), oom, "(leak extension)", "stacks are in no heap profile", "goroutines", "inuse_space"},
+		{"a panic", leaking("mode: panic"), profilestore.Crashed, "(leak extension)", "", "crash", "inuse_space"},
 		{"batches that never fill", hugeBatches, oom, "batch processor", "not who holds it", "batchprocessor", "UnmarshalProto"},
 		{"Prometheus series", prometheusSeries, oom, "prometheus exporter", "does not say which", "prometheusexporter", "prometheusexporter"},
 		{"tail_sampling with a long wait", longDecisionWait, oom, "tail_sampling processor", "not who holds it", "tailsamplingprocessor", "UnmarshalProto"},
@@ -68,7 +69,9 @@ func TestDrillRealCauses(t *testing.T) {
 			}
 			table.Check("outcome", string(run.Outcome), string(tt.outcome), run.Outcome == tt.outcome)
 			has("cause", run.Cause, tt.cause)
-			has("what it cannot know", strings.Join(run.Unknowns, "\n"), tt.unknown)
+			if tt.unknown != "" {
+				has("what it cannot know", strings.Join(run.Unknowns, "\n"), tt.unknown)
+			}
 			table.Check("advice", strings.Join(advised, " "), tt.advice, strings.Join(advised, " ") == tt.advice)
 			has("its pprof command", rig.Output(t, exec.Command("sh", "-c", run.Commands[top].Line)), tt.inPprof)
 		})

@@ -19,7 +19,8 @@ func bundleCommand() *cobra.Command {
 		Short: "Pack the evidence into one file, to keep or to attach to a bug report",
 	}
 	output := cmd.Flags().StringP("output", "o", web.BundlePath, "write to `FILE` (- is standard output)")
-	return onSource(cmd, "pack this run alone", func(_ context.Context, src *source) error {
+	src := sourceWithRunFlag(cmd, "pack this run alone")
+	return onSource(cmd, src, func(context.Context) error {
 		ids, err := src.runs()
 		if err != nil {
 			return err

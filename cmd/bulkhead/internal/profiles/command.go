@@ -36,11 +36,7 @@ SOURCE is the extension's directory, a bundle, or the URL of its HTTP endpoint.`
 
 // onSource completes a subcommand whose one argument is a SOURCE. An interrupt
 // ends ctx, so that a bundle's unpacked files are always deleted.
-func onSource(cmd *cobra.Command, runHelp string, run func(ctx context.Context, src *source) error) *cobra.Command {
-	var runID string
-	if runHelp != "" {
-		cmd.Flags().StringVar(&runID, "run", "", runHelp+"; the end of its `ID` is enough")
-	}
+func onSource(cmd *cobra.Command, src *source, run func(ctx context.Context) error) *cobra.Command {
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {
 			return fmt.Errorf("%s takes one SOURCE: a snapshot directory, a bundle or a URL", cmd.Name())
@@ -51,12 +47,18 @@ func onSource(cmd *cobra.Command, runHelp string, run func(ctx context.Context, 
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop) // A second interrupt ends the process.
-		src, err := openSource(ctx, args[0], runID, cmd.ErrOrStderr())
-		if err != nil {
+		defer src.close()
+		if err := src.open(ctx, args[0], cmd.ErrOrStderr()); err != nil {
 			return err
 		}
-		defer src.close()
-		return run(ctx, src)
+		return run(ctx)
 	}
 	return cmd
+}
+
+// sourceWithRunFlag returns a source that the command's --run narrows to one run.
+func sourceWithRunFlag(cmd *cobra.Command, help string) *source {
+	src := &source{}
+	cmd.Flags().StringVar(&src.runID, "run", "", help+"; the end of its `ID` is enough")
+	return src
 }

@@ -129,3 +129,12 @@ func TestMistakesAreExplained(t *testing.T) {
 		require.ErrorContains(t, execute(t.Context(), io.Discard, io.Discard, args...), want)
 	}
 }
+
+func TestASidecarMayStartBeforeTheCollector(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "profiles")
+	url := serve(t, dir)
+	require.ErrorContains(t, execute(t.Context(), io.Discard, io.Discard, "list", url), "503")
+	storetest.Leak(t, dir, 0, storetest.SpanMetrics)
+	got, _ := run(t, "list", url)
+	assert.Contains(t, got, "likely_oom")
+}

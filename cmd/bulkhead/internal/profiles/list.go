@@ -21,7 +21,8 @@ import (
 
 func listCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list SOURCE", Short: "List the runs, newest first, or one run's snapshots"}
-	return onSource(cmd, "list the snapshots of this run", func(_ context.Context, src *source) error {
+	src := sourceWithRunFlag(cmd, "list the snapshots of this run")
+	return onSource(cmd, src, func(context.Context) error {
 		ids, err := src.runs()
 		if err != nil {
 			return err

@@ -24,7 +24,8 @@ of the others. A damaged file is named, and the rest is still reported.`,
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, with every run in full")
 	page := cmd.Flags().String("html", "", "write a self-contained page to `FILE` (- is standard output)")
 	cmd.MarkFlagsMutuallyExclusive("json", "html")
-	return onSource(cmd, "report on this run alone", func(ctx context.Context, src *source) error {
+	src := sourceWithRunFlag(cmd, "report on this run alone")
+	return onSource(cmd, src, func(ctx context.Context) error {
 		ids, err := src.runs()
 		if err != nil {
 			return err

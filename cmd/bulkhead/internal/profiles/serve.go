@@ -24,11 +24,14 @@ func serveCommand() *cobra.Command {
 		Long: `Serve the report, the bundle and the profiles, as the extension does.
 
 Run it in a sidecar to reach the evidence while the collector is down. A directory
-is read anew for each request. There is no TLS and no authentication.`,
+is read anew for each request, and may appear later.
+There is no TLS and no authentication.`,
 	}
 	// Not the extension's 1778, as a sidecar shares its ports.
 	endpoint := cmd.Flags().String("endpoint", "localhost:1779", "listen on `HOST:PORT`")
-	return onSource(cmd, "", func(ctx context.Context, src *source) error {
+	// A sidecar may start before the collector has made the directory.
+	src := &source{mayAppear: true}
+	return onSource(cmd, src, func(ctx context.Context) error {
 		open := web.Directory(src.location.Directory)
 		if src.copied != nil {
 			// Closing a copy's store does nothing.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
@@ -24,28 +25,28 @@ import (
 // source is a store, wherever it came from.
 type source struct {
 	// name is the argument, fit for a message.
-	name     string
-	runID    string
-	location report.Location
-	stderr   io.Writer
+	name  string
+	runID string
+	// mayAppear lets a directory be missing. The store is then nil.
+	mayAppear bool
+	location  report.Location
+	stderr    io.Writer
 	// copied is nil for a directory.
 	copied *bundle.Bundle
 	store  *profilestore.Store
 }
 
-func openSource(ctx context.Context, arg, runID string, stderr io.Writer) (*source, error) {
-	src := &source{name: report.Plain(arg), runID: runID, stderr: stderr}
-	var err error
+func (s *source) open(ctx context.Context, arg string, stderr io.Writer) (err error) {
+	s.name, s.stderr = report.Plain(arg), stderr
 	if lower := strings.ToLower(arg); strings.HasPrefix(lower, "http://") || strings.HasPrefix(lower, "https://") {
-		err = src.download(ctx, arg)
+		err = s.download(ctx, arg)
 	} else {
-		err = src.openPath(arg)
+		err = s.openPath(arg)
 	}
 	if err != nil {
-		src.close()
-		return nil, fmt.Errorf("%s: %s", src.name, report.NewProblem("", err).Error)
+		return errors.New(report.NewProblem(s.name, err).String())
 	}
-	return src, nil
+	return nil
 }
 
 func (s *source) openPath(arg string) error {
@@ -57,6 +58,11 @@ func (s *source) openPath(arg string) error {
 	if err != nil {
 		if _, port, ok := strings.Cut(arg, ":"); ok && port != "" && strings.Trim(port, "0123456789/") == "" {
 			return errors.New("no such file or directory; a URL starts with http://")
+		}
+		if s.mayAppear && errors.Is(err, fs.ErrNotExist) && !strings.HasSuffix(path, "gz") {
+			s.location.Directory = path
+			s.warn(report.NewProblem(s.name, errors.New("no such directory yet; it is served once it appears")))
+			return nil
 		}
 		return err
 	}
