@@ -6,6 +6,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl/xottl"
@@ -48,7 +49,7 @@ func (l ladder) guess(s syntax.Source, bare *ottlContext) *ottlContext {
 	return deepest
 }
 
-// validate has OTTL parse text, in the named context or else in the highest one that takes it.
+// validate has OTTL parse text, in the named context or else in the one that OTTL infers.
 func (l ladder) validate(text string, named *ottlContext) (*condition, error) {
 	c := &condition{source: syntax.Scan(text), bare: named != nil}
 	candidates := ladder{named}
@@ -58,8 +59,12 @@ func (l ladder) validate(text string, named *ottlContext) (*condition, error) {
 	case named != nil:
 	case len(c.source.Roots()) == 0 && impure(c.source):
 		candidates = ladder{l.item()}
+	case l.guess(c.source, nil) == scopeContext && slices.Contains(c.source.Roots(), legacyScope):
+		candidates = ladder{scopeContext} // which refuses the name; a lower one would make a rule on spans one on events
 	default:
-		candidates = l[l.guess(c.source, nil).level:]
+		// As in OTTL: the context that the paths name, or else the lowest that has the converters and enums.
+		candidates = slices.Clone(l[l.guess(c.source, nil).level:])
+		slices.Reverse(candidates[1:])
 	}
 	var best error
 	for _, context := range candidates {
@@ -85,20 +90,22 @@ func offset(err error) int {
 
 // explain adds the position and hints to OTTL's error.
 func (c *condition) explain(err error) error {
-	var where string
-	if e, ok := errors.AsType[xottl.Error](err); ok && e.Position().Line() > 1 {
-		where = fmt.Sprintf("line %d, column %d: ", e.Position().Line(), e.Position().Column())
-	} else if ok && e.Position().Column() > 0 {
-		where = fmt.Sprintf("column %d: ", e.Position().Column())
+	message := err.Error()
+	if e, ok := errors.AsType[xottl.Error](err); ok && e.Position().Column() > 0 {
+		line, column := e.Position().Line(), e.Position().Column()
+		message = fmt.Sprintf("column %d: %s", column, strings.TrimPrefix(message, fmt.Sprintf("%d:%d: ", line, column)))
+		if line > 1 {
+			message = fmt.Sprintf("line %d, %s", line, message)
+		}
 	}
 	hints := c.source.Hints()
-	if strings.Contains(err.Error(), "missing context name") {
+	if strings.Contains(message, "missing context name") {
 		hints = append(hints, "or give the rule a `context`")
 	}
 	if len(hints) > 0 {
-		return fmt.Errorf("%s%w (hint: %s)", where, err, strings.Join(hints, "; "))
+		message += " (hint: " + strings.Join(hints, "; ") + ")"
 	}
-	return fmt.Errorf("%s%w", where, err)
+	return errors.New(message)
 }
 
 // ConditionInfo describes one condition.

@@ -14,10 +14,11 @@ import (
 
 // A field is a path that the fast path reads. Reading one never fails.
 type field struct {
-	name  string
-	level level
-	text  bool // the value is always a string
-	read  func(*cursor) value
+	name     string
+	level    level
+	text     bool // the value is always a string
+	duration bool // the int stands for a time.Duration, and compares only with one
+	read     func(*cursor) value
 }
 
 // newField returns nil for a path that is left to OTTL. The path starts with its context.
@@ -100,6 +101,13 @@ var plainFields = map[string]field{
 	"span.status.message": textField(recordLevel, func(c *cursor) value { return stringValue(c.span.Status().Message()) }),
 	"span.trace_state":    textField(recordLevel, func(c *cursor) value { return stringValue(c.span.TraceState().AsRaw()) }),
 	"span.flags":          otherField(recordLevel, func(c *cursor) value { return intValue(c.span.Flags()) }),
+
+	"span.end_time_unix_nano - span.start_time_unix_nano": otherField(recordLevel, func(c *cursor) value {
+		return intValue(c.span.EndTimestamp() - c.span.StartTimestamp())
+	}),
+	"span.end_time - span.start_time": {level: recordLevel, duration: true, read: func(c *cursor) value {
+		return intValue(c.span.EndTimestamp().AsTime().Sub(c.span.StartTimestamp().AsTime()))
+	}},
 
 	"spanevent.name": textField(detailLevel, func(c *cursor) value { return stringValue(c.event.Name()) }),
 

@@ -78,11 +78,15 @@ func (lw *lowerer) junction(c *condition, e *syntax.Expr, negated bool) *term {
 }
 
 func (lw *lowerer) field(c *condition, p syntax.Path) *field {
-	root, rest, _ := strings.Cut(p.Name, ".")
-	if context := lw.ladder.find(root); context != nil {
-		p.Name = context.name + "." + rest
-	} else {
-		p.Name = c.context.name + "." + p.Name
+	qualify := func(name string) string {
+		root, rest, _ := strings.Cut(name, ".")
+		if context := lw.ladder.find(root); context != nil {
+			return context.name + "." + rest
+		}
+		return c.context.name + "." + name
+	}
+	if p.Name = qualify(p.Name); p.Minus != "" {
+		p.Name, p.Minus = p.Name+" - "+qualify(p.Minus), ""
 	}
 	f, ok := lw.fields[p]
 	if !ok {
@@ -94,14 +98,14 @@ func (lw *lowerer) field(c *condition, p syntax.Path) *field {
 
 func (lw *lowerer) comparison(c *condition, e *syntax.Expr) *term {
 	f := lw.field(c, e.Path)
-	if f == nil {
+	if f == nil || f.duration != (e.Literal.Kind == syntax.Duration) {
 		return nil
 	}
 	t := &term{op: opCompare, level: f.level, field: f, accepted: e.Op}
 	switch l := e.Literal; l.Kind {
 	case syntax.String:
 		t.literal = stringValue(l.Text)
-	case syntax.Int:
+	case syntax.Int, syntax.Duration:
 		t.literal = intValue(l.Int)
 	case syntax.Float:
 		t.literal = doubleValue(l.Float)

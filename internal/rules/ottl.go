@@ -46,9 +46,12 @@ var ladders = map[Signal]ladder{
 	Profiles: {resourceContext, scopeContext, profileContext},
 }
 
+// legacyScope is what the contexts below scope also call it.
+const legacyScope = "instrumentation_scope"
+
 // find returns the context that a path or a rule names, or nil.
 func (l ladder) find(name string) *ottlContext {
-	if name == "instrumentation_scope" {
+	if name == legacyScope {
 		name = scopeContext.name
 	}
 	for _, c := range l {

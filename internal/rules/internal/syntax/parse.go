@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Kind is the form of an [Expr].
@@ -48,6 +49,8 @@ type Path struct {
 	Name  string
 	Key   string
 	Keyed bool
+	// Minus is a second name, whose value is subtracted. Only a comparison has one.
+	Minus string
 }
 
 // LiteralKind is the type of a [Literal].
@@ -61,6 +64,7 @@ const (
 	Float
 	Bool
 	Enum
+	Duration // written Duration("1s"); Int holds the nanoseconds
 )
 
 // Literal is a constant. Text holds a string, or an enum's symbol.
@@ -215,7 +219,7 @@ func (s Source) comparison() *Expr {
 		}
 		left, op = right, converses[op]
 	}
-	if path, isPath := left.path(); isPath {
+	if path, isPath := left.operand(); isPath {
 		return &Expr{Kind: Compare, Source: s, Path: path, Op: ops[op], Literal: literal}
 	}
 	call := left.call()
@@ -249,6 +253,21 @@ func (s Source) call() *Expr {
 	return nil
 }
 
+// operand reads a path or the difference of two, in parentheses or not.
+func (s Source) operand() (Path, bool) {
+	if s.enclosed() {
+		s = s.slice(1, len(s.tokens)-1)
+	}
+	parts := s.split("-")
+	p, ok := parts[0].path()
+	if len(parts) != 2 {
+		return p, ok && len(parts) == 1
+	}
+	q, alsoOK := parts[1].path()
+	p.Minus = q.Name
+	return p, ok && alsoOK && !p.Keyed && !q.Keyed
+}
+
 func (s Source) path() (p Path, ok bool) {
 	t := s.tokens
 	if n := len(t); n > 3 && t[n-3].is("[") && t[n-2].kind == quoted && t[n-1].is("]") {
@@ -270,6 +289,11 @@ func (s Source) path() (p Path, ok bool) {
 
 func (s Source) literal() (Literal, bool) {
 	t, sign := s.tokens, int64(1)
+	if len(t) == 4 && t[0].text == "Duration" && t[1].is("(") && t[2].kind == quoted && t[3].is(")") {
+		text, _ := unquote(t[2].text)
+		d, err := time.ParseDuration(text)
+		return Literal{Kind: Duration, Int: int64(d)}, err == nil
+	}
 	if len(t) == 2 && t[0].is("-") && (t[1].kind == integer || t[1].kind == decimal) {
 		t, sign = t[1:], -1
 	}

@@ -179,6 +179,7 @@ var hints = map[string]string{
 	"!":  "write `not` for `!`",
 	"'":  "strings take double quotes",
 	"=":  "write `==` to compare",
+	`\`:  "in a string, write `\\\\` for each backslash",
 
 	"AND": "write `and` in lower case",
 	"OR":  "write `or` in lower case",
@@ -193,6 +194,11 @@ func (s Source) Hints() []string {
 			continue // a named argument
 		}
 		word, _, _ := strings.Cut(t.text, " ")
+		if t.kind == quoted {
+			if _, ok := unquote(t.text); !ok {
+				word = `\`
+			}
+		}
 		if hint, ok := hints[word]; ok && !slices.Contains(found, hint) {
 			found = append(found, hint)
 		}
