@@ -53,11 +53,11 @@ exporters:
     # It would add a series for each process, with the command line as a label.
     target_info:
       enabled: false
+    # Prometheus refuses samples that arrive out of order.
+    max_batch_request_parallelism: 1
     remote_write_queue:
       # Half an hour of scrapes. The default of 10,000 would outgrow the memory limit in a long outage.
       queue_size: 120
-      # Prometheus refuses samples that arrive out of order.
-      num_consumers: 1
     retry_on_failure:
       # As long as the queue lasts. The default gives a batch up after five minutes.
       max_elapsed_time: 30m

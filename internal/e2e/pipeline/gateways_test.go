@@ -54,13 +54,13 @@ exporters:
   load_balancing:
     routing_key: attributes
     routing_attributes: [host.name]
-    protocol: {otlp: {tls: {insecure: true}, sending_queue: {enabled: false}, retry_on_failure: {initial_interval: 200ms}}}
+    protocol: {otlp: {tls: {insecure: true}, retry_on_failure: {initial_interval: 200ms}}}
     resolver: {static: {hostnames: [%q, %q]}}
 service: {pipelines: {metrics: {receivers: [otlp], exporters: [load_balancing]}}}
 `, front, gateways[0].grpc, gateways[1].grpc)}.Start(t)
 
 	var differing, shares [2]int
-	var want map[identity]int64
+	var want, got map[identity]int64
 	start := time.Now().Add(-time.Hour)
 	for scrape := range scrapes {
 		if scrape == restartAt {
@@ -73,14 +73,17 @@ service: {pipelines: {metrics: {receivers: [otlp], exporters: [load_balancing]}}
 			require.NoError(t, rig.SendMetrics(front, md))
 		}
 		want = ringsOf(single.sink.Metrics.Drain()...)
-		got := map[identity]int64{}
-		for i, g := range gateways {
-			part := ringsOf(g.sink.Metrics.Drain()...)
-			shares[i] = len(part) / processes
-			maps.Copy(got, part)
-		}
 		require.Len(t, want, hosts*processes)
-		require.Len(t, got, hosts*processes)
+		got, shares = map[identity]int64{}, [2]int{}
+		// load_balancing queues for each gateway.
+		rig.Until(t, "the whole scrape to pass the gateways", func() bool {
+			for i, g := range gateways {
+				part := ringsOf(g.sink.Metrics.Drain()...)
+				shares[i] += len(part) / processes
+				maps.Copy(got, part)
+			}
+			return len(got) == len(want)
+		})
 		for id, ring := range want {
 			if got[id] != ring {
 				differing[min(scrape/restartAt, 1)]++
