@@ -5,15 +5,18 @@ package selfprofilerreceiver
 
 import (
 	"bytes"
+	"maps"
 	"runtime"
 	"runtime/pprof"
 	"strings"
 	"testing"
 
 	"github.com/google/pprof/profile"
+	translator "github.com/open-telemetry/opentelemetry-collector-contrib/pkg/translator/pprof"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pprofile"
+	"pgregory.net/rapid"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/storetest"
@@ -30,7 +33,9 @@ func stacks(p *profile.Profile) map[string]int64 {
 			}
 		}
 		for i, sampleType := range p.SampleType {
-			sums[sampleType.Type+" "+strings.Join(names, " ")] += s.Value[i]
+			if s.Value[i] != 0 {
+				sums[sampleType.Type+" "+strings.Join(names, " ")] += s.Value[i]
+			}
 		}
 	}
 	return sums
@@ -96,4 +101,54 @@ func TestTheResourceNamesTheRunAndTheIDRepeats(t *testing.T) {
 	id := first.ScopeProfiles().At(0).Profiles().At(0).ProfileID()
 	assert.False(t, id.IsEmpty())
 	assert.Equal(t, id, again.ScopeProfiles().At(0).Profiles().At(0).ProfileID())
+}
+
+func translatorAlone(p *profile.Profile) (pprofile.Profiles, error) {
+	converted, err := translator.ConvertPprofToProfiles(p)
+	if err != nil {
+		return pprofile.Profiles{}, err
+	}
+	return *converted, nil
+}
+
+func TestTranslateEqualsTheTranslatorAlone(t *testing.T) {
+	sample := rapid.Custom(func(t *rapid.T) storetest.Sample {
+		return storetest.Sample{
+			Stack: rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c"}), 0, 4).Draw(t, "stack"),
+			Value: rapid.Int64Range(1, 9).Draw(t, "value"),
+		}
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		samples := rapid.SliceOf(sample).Draw(t, "samples")
+		want, err := translatorAlone(storetest.Heap(samples...))
+		require.NoError(t, err)
+		got, err := translate(storetest.Heap(samples...))
+		require.NoError(t, err)
+		require.Equal(t, otlpStacks(want), otlpStacks(got))
+		require.Equal(t, want.SampleCount(), got.SampleCount())
+		require.Equal(t, want.Dictionary().StackTable().Len(), got.Dictionary().StackTable().Len())
+	})
+}
+
+func BenchmarkTranslate(b *testing.B) {
+	const count = 20_000
+	want := stacks(storetest.LargeHeap(count))
+	for name, convert := range map[string]func(*profile.Profile) (pprofile.Profiles, error){"translator": translatorAlone, "receiver": translate} {
+		b.Run("by="+name, func(b *testing.B) {
+			b.ReportAllocs()
+			var got pprofile.Profiles
+			for b.Loop() {
+				b.StopTimer()
+				p := storetest.LargeHeap(count)
+				b.StartTimer()
+				var err error
+				got, err = convert(p)
+				require.NoError(b, err)
+			}
+			sums := otlpStacks(got)
+			maps.DeleteFunc(sums, func(_ string, value int64) bool { return value == 0 })
+			require.True(b, maps.Equal(want, sums))
+			b.ReportMetric(float64(new(pprofile.ProtoMarshaler).ProfilesSize(got)), "request-bytes")
+		})
+	}
 }

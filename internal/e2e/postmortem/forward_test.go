@@ -171,7 +171,9 @@ service: {pipelines: {profiles: {exporters: [%s]}}}
 			require.NoError(t, err)
 			want := map[string]int64{}
 			for _, s := range onDisk.Sample {
-				want[s.Location[0].Line[0].Function.Name] += s.Value[len(s.Value)-1]
+				if inUse := s.Value[len(s.Value)-1]; inUse != 0 {
+					want[s.Location[0].Line[0].Function.Name] += inUse
+				}
 			}
 			batch := backend.Profiles.All()[slices.Index(arrived(backend), fileKey{dead.ID, "heap", onDisk.TimeNanos})]
 			assert.Equal(t, want, inUseByLeaf(batch))
