@@ -62,8 +62,7 @@ func (s *Store) Prune(ownID string, keep Retention, now time.Time) (Pruned, erro
 
 // survey measures a run, and clears away what a dead one left half done.
 func (s *Store) survey(id string, isOwn bool, now time.Time) *keptRun {
-	var info Info
-	infoErr := s.readJSON(path.Join(id, infoFile), &info)
+	info, infoErr := s.readInfo(id)
 	// A run without run.json may be about to take its lock.
 	alive, probeErr := s.probe(id)
 	unclaimed := errors.Is(infoErr, fs.ErrNotExist) || errors.Is(probeErr, fs.ErrNotExist)

@@ -197,3 +197,49 @@ func TestTheGroupCanReadWhateverTheUmask(t *testing.T) {
 		return nil
 	}))
 }
+
+func TestAWriterNeverWaitsForItsOwnLock(t *testing.T) {
+	dir := t.TempDir()
+	w := begin(t, dir, epoch)
+	// As on a file system whose inode numbers change, the handle no longer matches the name.
+	held := w.lock
+	defer held.Close()
+	var err error
+	w.lock, err = os.Open(put(t, "", t.TempDir(), "other"))
+	require.NoError(t, err)
+	created, err := w.Ensure()
+	require.NoError(t, err)
+	assert.False(t, created)
+	assert.Equal(t, Running, read(t, dir, w).Outcome)
+}
+
+func TestWrittenIsWhatRetentionCounts(t *testing.T) {
+	dir := t.TempDir()
+	w := begin(t, dir, epoch)
+	written, size := w.Written(), sizeOnDisk(t, dir)
+	take(t, w, epoch, TriggerStart, 100<<10+1)
+	assert.Equal(t, sizeOnDisk(t, dir)-size, w.Written()-written)
+}
+
+// BenchmarkPrune looks over 30 runs of 150 snapshots, about what fills the default bound.
+func BenchmarkPrune(b *testing.B) {
+	dir := b.TempDir()
+	for range 30 {
+		w := NewWriter(dir, Info{Started: epoch})
+		_, err := w.Ensure()
+		require.NoError(b, err)
+		for i := range 150 {
+			_, err = w.Snapshot(epoch.Add(time.Duration(i)*time.Second), TriggerInterval, Details{}, filler(Heap, 1), filler(Goroutine, 1))
+			require.NoError(b, err)
+		}
+		require.NoError(b, w.Close())
+	}
+	store, err := Open(dir)
+	require.NoError(b, err)
+	defer store.Close()
+	for b.Loop() {
+		pruned, err := store.Prune("", Retention{MaxSize: 256 * oneMiB, MaxAge: day}, epoch.Add(time.Hour))
+		require.NoError(b, err)
+		require.Empty(b, pruned.Deleted)
+	}
+}

@@ -5,8 +5,8 @@ package profilestore
 
 import (
 	"errors"
-	"io"
 	"io/fs"
+	"os"
 	"path"
 )
 
@@ -23,15 +23,16 @@ func (s *Store) Settle() error {
 		if _, missing := fs.Lstat(s.fsys, path.Join(id, observedFile)); missing == nil {
 			continue
 		}
-		var info Info
-		if s.readJSON(path.Join(id, infoFile), &info) != nil || info.Format > Format || !info.Ended.IsZero() {
+		info, unread := s.readInfo(id)
+		if unread != nil || info.Format > Format || !info.Ended.IsZero() {
 			continue
 		}
 		if alive, doubt := s.probe(id); alive || doubt != nil {
 			continue
 		}
 		if kills := info.Cgroup.killsNow(); kills != nil {
-			err = errors.Join(err, publishIn(s.root, id, observedFile, asJSON(observation{OOMKills: kills})))
+			write := asJSON(observation{OOMKills: kills})
+			err = errors.Join(err, publishIn(s.root, id, observedFile, func(f *os.File) error { return write(f) }))
 		}
 	}
 	return err
@@ -42,5 +43,5 @@ func (s *Store) MarkReported(run *Run) error {
 	if s.root == nil {
 		return errCopy
 	}
-	return publishIn(s.root, run.ID, reportedFile, func(io.Writer) error { return nil })
+	return publishIn(s.root, run.ID, reportedFile, func(*os.File) error { return nil })
 }

@@ -108,7 +108,7 @@ func (s *Store) Run(id string) (*Run, error) {
 	}
 
 	r := &Run{}
-	if err = s.readJSON(path.Join(id, infoFile), &r.Info); r.Format > Format {
+	if r.Info, err = s.readInfo(id); r.Format > Format {
 		return nil, fmt.Errorf("format %d: %w", r.Format, ErrNewerFormat)
 	} else if err != nil {
 		r.Problems = append(r.Problems, problem(path.Join(id, infoFile), err))
@@ -120,7 +120,8 @@ func (s *Store) Run(id string) (*Run, error) {
 	_, r.Reported = files.others[reportedFile]
 	s.readHistory(r, files)
 
-	r.note(observedFile, s.readJSON(path.Join(id, observedFile), &r.observed))
+	r.observed, err = readJSON[observation](s.fsys, path.Join(id, observedFile))
+	r.note(observedFile, err)
 	if !errors.Is(probeErr, fs.ErrNotExist) {
 		r.observed.Alive, r.observed.Doubt = alive, ""
 		if probeErr != nil {
@@ -139,7 +140,9 @@ func (s *Store) readHistory(r *Run, files listing) {
 		snapshot := stored.Snapshot
 		if snapshot.Complete {
 			name := snapshot.Name + "." + detailsSuffix
-			r.note(name, s.readJSON(path.Join(r.ID, name), &snapshot.Details))
+			details, err := readJSON[Details](s.fsys, path.Join(r.ID, name))
+			snapshot.Details = details
+			r.note(name, err)
 		}
 		if len(snapshot.Profiles) > 0 {
 			r.Snapshots = append(r.Snapshots, snapshot)
@@ -289,12 +292,28 @@ func (s *Store) Export(run *Run, emit func(path string, data []byte) error) ([]P
 	return problems, nil
 }
 
-func (s *Store) readJSON(name string, into any) error {
-	data, err := readRegular(s.fsys, name, maxJSONSize)
+// readInfo gives the Format even with an error, as a newer one may not decode.
+func (s *Store) readInfo(id string) (Info, error) {
+	name := path.Join(id, infoFile)
+	info, err := readJSON[Info](s.fsys, name)
 	if err != nil {
-		return err
+		version, _ := readJSON[struct{ Format int }](s.fsys, name)
+		info.Format = version.Format
 	}
-	return json.Unmarshal(data, into)
+	return info, err
+}
+
+// readJSON returns all or nothing: half a sample would pass for a true one.
+func readJSON[T any](fsys fs.FS, name string) (value T, err error) {
+	data, err := readRegular(fsys, name, maxJSONSize)
+	if err != nil {
+		return value, err
+	}
+	var decoded T
+	if err = json.Unmarshal(data, &decoded); err != nil {
+		return value, err
+	}
+	return decoded, nil
 }
 
 // checkRegular keeps readers from links, and from a FIFO, whose opening blocks.

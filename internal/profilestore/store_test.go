@@ -143,7 +143,7 @@ func TestDamagedFilesAreNamedAndTheRestIsRead(t *testing.T) {
 	details := read(t, dir, w).Snapshots[0].Name + ".json"
 	put(t, `{"memory":{"ti`, dir, w.ID(), details)
 	put(t, "", dir, w.ID(), infoFile)
-	put(t, traceHeader+"1,2,3,4,5,6,7,8,9\n\x00\x00\n2,2,3,4,5,6,7,8,9,10\n3,2,3", dir, w.ID(), traceFile)
+	put(t, traceHeader+"\n1,2,3,4,5,6,7,8,9\n\x00\x00\n2,2,3,4,5,6,7,8,9,10\n3,2,3", dir, w.ID(), traceFile)
 
 	r := read(t, dir, w)
 	var named []string
@@ -251,4 +251,30 @@ func TestTheBaselineIsTheWarmUpOnlyIfTheGrowthCameAfterIt(t *testing.T) {
 		require.True(t, ok)
 		assert.Equal(t, c.want, base.Trigger, name)
 	}
+}
+
+func TestAFileThatDecodesInPartIsNotUsed(t *testing.T) {
+	dir := t.TempDir()
+	w := begin(t, dir, epoch)
+	require.NoError(t, w.Trace(Sample{Time: epoch, Usage: 99 * oneMiB, Limit: 100 * oneMiB}))
+	take(t, w, epoch.Add(time.Second), TriggerMemory, 1)
+	require.NoError(t, w.Close())
+	put(t, `{"memory":{"time":"2026-03-01T00:00:01Z","usage":"123","limit":104857600}}`, dir, w.ID(), read(t, dir, w).Snapshots[0].Name+".json")
+	r := read(t, dir, w)
+	assert.Equal(t, LikelyOOM, r.Outcome)
+	assert.Len(t, r.Problems, 1)
+
+	put(t, `{"format":2,"started":17}`, dir, w.ID(), infoFile)
+	_, err := openStore(t, dir).Run(w.ID())
+	require.ErrorIs(t, err, ErrNewerFormat)
+}
+
+func TestATraceMayGainColumnsButNotReorderThem(t *testing.T) {
+	samples, err := parseTrace([]byte(traceHeader + ",threads\r\n0,1,2,3,4,5,6,7,8,9\r\n"))
+	require.NoError(t, err)
+	assert.Equal(t, []Sample{{time.UnixMilli(0).UTC(), 1, 2, 3, 4, 5, 6, 7, 8}}, samples)
+
+	samples, err = parseTrace([]byte(strings.Replace(traceHeader, "usage,limit", "limit,usage", 1) + "\n0,1,2,3,4,5,6,7,8\n"))
+	require.ErrorContains(t, err, "line 1")
+	assert.Empty(t, samples)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	traceHeader = "unix_ms,rss,usage,limit,heap_live,heap_objects,stacks,runtime,goroutines\n"
+	traceHeader = "unix_ms,rss,usage,limit,heap_live,heap_objects,stacks,runtime,goroutines"
 
 	// A trace that reaches traceMax samples is thinned to its last traceRecent,
 	// and the highest of the rest in each of traceBuckets equal spans of time.
@@ -34,7 +34,7 @@ func appendSample(line []byte, s Sample) []byte {
 }
 
 func encodeTrace(samples []Sample) []byte {
-	data := []byte(traceHeader)
+	data := []byte(traceHeader + "\n")
 	for _, s := range samples {
 		data = appendSample(data, s)
 	}
@@ -46,8 +46,14 @@ func encodeTrace(samples []Sample) []byte {
 func parseTrace(data []byte) (samples []Sample, err error) {
 	number := 0
 	for line := range bytes.Lines(data) {
-		number++
-		if !bytes.HasSuffix(line, []byte("\n")) || number == 1 && bytes.HasPrefix(line, []byte("unix_ms,")) {
+		if number++; !bytes.HasSuffix(line, []byte("\n")) {
+			break
+		}
+		if number == 1 {
+			// Columns go by position, so under any other header they would be misread.
+			if !strings.HasPrefix(strings.TrimSpace(string(line))+",", traceHeader+",") {
+				return nil, fmt.Errorf("line 1 does not begin with the columns %s", traceHeader)
+			}
 			continue
 		}
 		if s, ok := parseSample(strings.TrimSpace(string(line))); ok {

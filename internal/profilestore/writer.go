@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -31,6 +32,7 @@ type Writer struct {
 	snapshotMu sync.Mutex
 	seq        int64
 	buffer     *bufio.Writer
+	written    atomic.Int64
 
 	// mu guards the rest, and is never held while a profile is written.
 	mu      sync.Mutex
@@ -67,10 +69,9 @@ func (w *Writer) Ensure() (created bool, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.inPlace(w.lock, lockFile) {
-		if err = w.claim(); err != nil {
+		if created, err = w.claim(); err != nil {
 			return false, err
 		}
-		created = true
 	}
 	if _, err = os.Lstat(filepath.Join(w.dir, infoFile)); err != nil || w.stale {
 		if err = w.writeInfo(); err != nil {
@@ -95,25 +96,41 @@ func (w *Writer) inPlace(f *os.File, name string) bool {
 	return err == nil && os.SameFile(held, named)
 }
 
-func (w *Writer) claim() error {
+// claim reports whether it took a new lock.
+func (w *Writer) claim() (bool, error) {
+	if w.lock != nil && w.locked() {
+		return false, nil
+	}
 	for _, dir := range []string{filepath.Dir(w.dir), w.dir} {
 		if err := makeDir(dir); err != nil {
-			return err
+			return false, err
 		}
 	}
 	lock, err := w.open(lockFile, os.O_RDWR|os.O_CREATE)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if err = lockExclusive(lock); err != nil {
 		_ = lock.Close()
-		return fmt.Errorf("locking %s: %w", lock.Name(), err)
+		return false, fmt.Errorf("locking %s: %w", lock.Name(), err)
 	}
 	if w.lock != nil {
 		_ = w.lock.Close()
 	}
 	w.lock = lock
-	return nil
+	return true, nil
+}
+
+// locked recognises our lock where inode numbers do not, as on some network
+// file systems. Taking it a second time would wait for ever.
+func (w *Writer) locked() bool {
+	f, err := w.open(lockFile, os.O_RDONLY)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	held, _ := lockedByOther(f)
+	return held
 }
 
 // makeDir leaves the mode of an existing directory alone.
@@ -155,11 +172,21 @@ func (w *Writer) publish(name string, write func(io.Writer) error) error {
 		return err
 	}
 	defer root.Close()
-	return publishIn(root, w.ID(), name, write)
+	return publishIn(root, w.ID(), name, func(f *os.File) error {
+		if err := write(f); err != nil {
+			return err
+		}
+		size, err := f.Seek(0, io.SeekCurrent)
+		w.written.Add(blocks(size))
+		return err
+	})
 }
 
+// Written adds up the files that it has published, measured as Retention measures them.
+func (w *Writer) Written() int64 { return w.written.Load() }
+
 // publishIn makes a file appear whole, or not at all.
-func publishIn(root *os.Root, id, name string, write func(io.Writer) error) error {
+func publishIn(root *os.Root, id, name string, write func(*os.File) error) error {
 	temp := filepath.Join(id, fmt.Sprintf("%s%016x", tempPrefix, rand.Uint64()))
 	f, err := openIn(root, temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
