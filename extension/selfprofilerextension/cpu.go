@@ -9,6 +9,7 @@ import (
 	"runtime/pprof"
 	"time"
 
+	"github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension/internal/probe"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 )
 
@@ -46,10 +47,7 @@ func (p *profiler) cpuSnapshot(ctx context.Context, trigger profilestore.Trigger
 		p.countSkipped(profilestore.CPU, skipBusy)
 		return
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(p.cfg.CPU.Duration):
-	}
+	probe.Sleep(ctx, p.cfg.CPU.Duration)
 	pprof.StopCPUProfile()
 	p.store(trigger, false, rendered(profilestore.CPU, &data))
 }

@@ -38,7 +38,12 @@ type profiler struct {
 	health    *health
 
 	// What one job asks of another.
-	memoryStep, refusing, surge, busy, emptied, written, leaking, ready signal
+	memoryStep, refusing, surge, busy, emptied, written, leaking, ready, worked signal
+
+	// alarm takes the CPU time after which the watcher wants worked.
+	alarm chan time.Duration
+	// sleepCPU is a field because a fake clock cannot see a thread in the kernel.
+	sleepCPU func(context.Context, time.Duration)
 
 	// Start sets these. run is nil if this extension records nothing.
 	run   *run
@@ -46,7 +51,7 @@ type profiler struct {
 	stop  context.CancelFunc
 	jobs  sync.WaitGroup
 
-	storeSize atomic.Int64
+	pruned    atomic.Pointer[pruning]
 	undoRates []func()
 	// catching says that a crash would be written to the run's directory.
 	catching bool
@@ -68,7 +73,8 @@ func newProfiler(set extension.Settings, cfg *Config) (*profiler, error) {
 		return nil, err
 	}
 	p := &profiler{cfg: cfg, set: set, directory: absolute(cfg.Directory), telemetry: telemetry}
-	for _, s := range []*signal{&p.memoryStep, &p.refusing, &p.surge, &p.busy, &p.emptied, &p.written, &p.leaking, &p.ready} {
+	p.alarm, p.sleepCPU = make(chan time.Duration, 1), probe.SleepCPU
+	for _, s := range []*signal{&p.memoryStep, &p.refusing, &p.surge, &p.busy, &p.emptied, &p.written, &p.leaking, &p.ready, &p.worked} {
 		*s = make(signal, 1)
 	}
 	return p, nil
@@ -98,7 +104,7 @@ func (p *profiler) Start(ctx context.Context, host component.Host) error {
 	p.maintain()
 	p.announce()
 
-	for _, job := range []func(context.Context){p.watch, p.onPressure, p.onSchedule, p.profileCPU, p.keepUp, p.report} {
+	for _, job := range []func(context.Context){p.watch, p.timeWork, p.onPressure, p.onSchedule, p.profileCPU, p.keepUp, p.report} {
 		p.jobs.Go(func() { job(running) })
 	}
 	return p.observeGauges()

@@ -83,3 +83,10 @@ func (h *health) record(op operation, err error) {
 		h.logger.Info("The selfprofiler works again")
 	}
 }
+
+// failed reports whether the last snapshot or the last pruning did.
+func (h *health) failed() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.failing[opSnapshot] != nil || h.failing[opRetention] != nil
+}

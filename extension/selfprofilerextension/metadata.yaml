@@ -123,7 +123,7 @@ telemetry:
     selfprofiler_store_size:
       enabled: true
       stability: alpha
-      description: Size of the snapshot directory after the last pruning, without foreign files.
+      description: Size of the snapshot directory, without foreign files. It is measured at each pruning, and follows this process in between.
       unit: By
       gauge:
         value_type: int

@@ -22,11 +22,9 @@ func (p *profiler) report(ctx context.Context) {
 		p.lookBack(ctx)
 		p.run.lookedBack = ctx.Err() == nil
 	}
-	for !p.run.warnedOfLeak {
-		if leak := p.run.leak.Load(); leak != nil {
-			p.run.warnedOfLeak = true
+	for {
+		if leak := p.run.untold.Swap(nil); leak != nil {
 			p.warnOfLeak(leak)
-			return
 		}
 		select {
 		case <-ctx.Done():

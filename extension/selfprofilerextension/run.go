@@ -50,12 +50,13 @@ type run struct {
 	// The CPU loop's.
 	lastCPU time.Time
 	// The reporter's.
-	lookedBack, warnedOfLeak bool
+	lookedBack bool
 
 	// snapshotAt is the run's age at its last snapshot.
 	snapshotAt atomic.Int64
 	previous   atomic.Pointer[profilestore.Outcome]
-	leak       atomic.Pointer[policy.Leak]
+	// leak is the one under way, and untold one that the log has yet to hear of.
+	leak, untold atomic.Pointer[policy.Leak]
 }
 
 // holdRun returns nil if another extension holds the run in that directory.

@@ -40,7 +40,12 @@ func (p *profiler) observeGauges() error {
 	return errors.Join(
 		t.RegisterSelfprofilerMemoryUsageCallback(gauge(func() int64 { return p.probe.Sample(time.Now()).Usage })),
 		t.RegisterSelfprofilerMemoryLimitCallback(gauge(func() int64 { return p.probe.Environment().Limit.Bytes })),
-		t.RegisterSelfprofilerStoreSizeCallback(gauge(p.storeSize.Load)),
+		t.RegisterSelfprofilerStoreSizeCallback(gauge(func() int64 {
+			if last := p.pruned.Load(); last != nil {
+				return last.size + r.writer.Written() - last.written
+			}
+			return 0
+		})),
 		t.RegisterSelfprofilerHeapGrowthCallback(gauge(func() int64 {
 			if leak := r.leak.Load(); leak != nil {
 				return int64(leak.BytesPerHour)

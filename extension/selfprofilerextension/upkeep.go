@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension/internal/policy"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 )
 
@@ -31,9 +32,25 @@ func (p *profiler) keepUp(ctx context.Context) {
 			p.maintain()
 		case <-p.written:
 			p.maintain()
-			p.prune()
+			// Pruning may be what a full disk needs, and it alone clears its own failure.
+			last := p.pruned.Load()
+			if last == nil || p.health.failed() || policy.PruneDue(p.retention(), last.size, p.run.writer.Written()-last.written, time.Since(last.at)) {
+				p.prune()
+			}
 		}
 	}
+}
+
+// pruning is how the last one left the store.
+type pruning struct {
+	at   time.Time
+	size int64
+	// written is the writer's count as it began.
+	written int64
+}
+
+func (p *profiler) retention() profilestore.Retention {
+	return profilestore.Retention{MaxSize: p.cfg.Retention.MaxSizeMiB * mib, MaxAge: p.cfg.Retention.MaxAge}
 }
 
 // maintain makes the run's directory if it is missing, and brings run.json up to date.
@@ -44,6 +61,7 @@ func (p *profiler) maintain() {
 	created, err := p.run.writer.Ensure()
 	if created {
 		p.catching = false
+		p.pruned.Store(nil)
 		p.emptied.raise()
 	}
 	if err == nil && !p.catching {
@@ -68,9 +86,9 @@ func (p *profiler) prune() {
 		return // maintain reports it.
 	}
 	defer store.Close()
-	keep := profilestore.Retention{MaxSize: p.cfg.Retention.MaxSizeMiB * mib, MaxAge: p.cfg.Retention.MaxAge}
-	pruned, err := store.Prune(p.run.writer.ID(), keep, time.Now())
-	p.storeSize.Store(pruned.Size)
+	keep, now, written := p.retention(), time.Now(), p.run.writer.Written()
+	pruned, err := store.Prune(p.run.writer.ID(), keep, now)
+	p.pruned.Store(&pruning{at: now, size: pruned.Size, written: written})
 	for reason, count := range pruned.Deleted {
 		p.telemetry.SelfprofilerSnapshotsDeleted.Add(context.Background(), int64(count), labels("reason", string(reason)))
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension/internal/policy"
+	"github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension/internal/probe"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 )
 
@@ -16,16 +17,17 @@ import (
 func (p *profiler) watch(ctx context.Context) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	var before profilestore.Sample
+	var pace policy.Pace
 	var slowAt time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-timer.C:
+		case <-p.worked:
 		}
 		s := p.probe.Sample(time.Now())
-		p.act(p.run.memory.Observe(s), p.memoryStep, profilestore.Heap)
+		p.act(p.run.memory.Observe(s, p.probe.Environment().Limit.Source), p.memoryStep, profilestore.Heap)
 		p.act(p.run.goroutines.Observe(s.Time, s.Goroutines), p.surge, profilestore.Goroutine)
 		if policy.WorthTracing(p.run.traced, s) {
 			p.run.traced = s
@@ -35,8 +37,32 @@ func (p *profiler) watch(ctx context.Context) {
 			slowAt = s.Time
 			p.watchTrends(s)
 		}
-		timer.Reset(policy.NextLook(before, s))
-		before = s
+		wait := pace.Observe(s)
+		timer.Reset(wait.Wall)
+		select {
+		case p.alarm <- wait.CPU:
+		default:
+		}
+	}
+}
+
+// timeWork wakes the watcher once the process has used the CPU time that it asked for.
+func (p *profiler) timeWork(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case work := <-p.alarm:
+			earliest := time.Now().Add(policy.BusyLook)
+			p.sleepCPU(ctx, work)
+			probe.Sleep(ctx, time.Until(earliest))
+		}
+		// What was asked meanwhile is out of date: the look that follows asks again.
+		select {
+		case <-p.alarm:
+		default:
+		}
+		p.worked.raise()
 	}
 }
 
@@ -45,7 +71,10 @@ func (p *profiler) watchTrends(s profilestore.Sample) {
 	leak, leaking := p.run.trend.Observe(s.Time, s.HeapLive, p.probe.HeapCeiling(s))
 	if !leaking {
 		p.run.leak.Store(nil)
-	} else if p.run.leak.Swap(new(leak)) == nil {
+		return
+	}
+	if p.run.leak.Store(new(leak)); leak.New {
+		p.run.untold.Store(new(leak))
 		p.leaking.raise()
 	}
 }

@@ -258,7 +258,7 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	errs = errors.Join(errs, err)
 	builder.SelfprofilerStoreSize, err = builder.meter.Int64ObservableGauge(
 		"otelcol_selfprofiler_store_size",
-		metric.WithDescription("Size of the snapshot directory after the last pruning, without foreign files. [Alpha]"),
+		metric.WithDescription("Size of the snapshot directory, without foreign files. It is measured at each pruning, and follows this process in between. [Alpha]"),
 		metric.WithUnit("By"),
 	)
 	errs = errors.Join(errs, err)

@@ -174,7 +174,7 @@ func AssertEqualSelfprofilerSnapshotsDeleted(t *testing.T, tt *componenttest.Tel
 func AssertEqualSelfprofilerStoreSize(t *testing.T, tt *componenttest.Telemetry, dps []metricdata.DataPoint[int64], opts ...metricdatatest.Option) {
 	want := metricdata.Metrics{
 		Name:        "otelcol_selfprofiler_store_size",
-		Description: "Size of the snapshot directory after the last pruning, without foreign files. [Alpha]",
+		Description: "Size of the snapshot directory, without foreign files. It is measured at each pruning, and follows this process in between. [Alpha]",
 		Unit:        "By",
 		Data: metricdata.Gauge[int64]{
 			DataPoints: dps,

@@ -19,8 +19,17 @@ type Memory struct {
 	repeats budget
 }
 
-// Observe judges one sample.
-func (m *Memory) Observe(s profilestore.Sample) Verdict {
+// firstDoubling is above the RSS of a collector that is merely warming up.
+const firstDoubling = 256 << 20
+
+// Observe judges one sample. Where nobody has set a limit, the kill comes when
+// the host runs out, which its other processes may cause long before this one
+// has half. So there each doubling of RSS is a step too.
+func (m *Memory) Observe(s profilestore.Sample, source profilestore.LimitSource) Verdict {
+	if source == profilestore.LimitHost && s.RSS >= max(2*m.mark.record, firstDoubling) {
+		m.mark.set(s.RSS)
+		return Capture
+	}
 	if s.Limit <= 0 {
 		return Quiet
 	}
@@ -47,31 +56,7 @@ func (m *Memory) Observe(s profilestore.Sample) Verdict {
 	return Capture
 }
 
-const (
-	// surgeRate, in bytes a second, is the fastest growth that should not pass between two looks.
-	surgeRate = 3 << 30
-	// Steady memory is looked at every steadyLook to slowestLook. TestDrillCost set them.
-	slowestLook = time.Second
-	steadyLook  = 50 * time.Millisecond
-	fastestLook = 5 * time.Millisecond
-)
-
-// NextLook is how long to wait after now, given the sample before it: less as
-// headroom shrinks, and less again while memory is climbing toward the limit.
-func NextLook(before, now profilestore.Sample) time.Duration {
-	if now.Limit <= 0 {
-		return slowestLook
-	}
-	headroom := float64(max(now.Limit-now.Usage, 0))
-	wait := min(max(headroom/surgeRate, steadyLook.Seconds()), slowestLook.Seconds())
-	if grown := now.RSS - before.RSS; grown > now.Limit/200 && !before.Time.IsZero() {
-		untilLimit := headroom / float64(grown) * now.Time.Sub(before.Time).Seconds()
-		wait = min(wait, max(untilLimit/16, fastestLook.Seconds()))
-	}
-	return time.Duration(wait * float64(time.Second))
-}
-
-// traceEvery is the longest gap in a run's trace, and so the error in its time of death.
+// traceEvery, give or take a look, is the longest gap in a run's trace, and so the error in its time of death.
 const traceEvery = 10 * time.Second
 
 // WorthTracing reports whether now adds to a trace whose last sample is last.

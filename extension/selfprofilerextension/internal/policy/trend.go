@@ -31,11 +31,15 @@ type Leak struct {
 	// TimeToLimit means something only if Limited.
 	TimeToLimit time.Duration
 	Limited     bool
+	// New is set the first time, and again after two days without a leak, so that
+	// a cache that once filled does not use up the run's warning.
+	New bool
 }
 
 // Trend tells a leak from a sawtooth, a daily cycle and a warm-up that levels off.
 type Trend struct {
 	scales [len(spanLengths)]scale
+	leaked time.Time
 }
 
 type scale struct {
@@ -71,7 +75,11 @@ func (t *Trend) Observe(now time.Time, live, ceiling int64) (Leak, bool) {
 			worst = leak
 		}
 	}
-	return worst, worst.BytesPerHour > 0
+	if worst.BytesPerHour == 0 {
+		return worst, false
+	}
+	worst.New, t.leaked = t.leaked.IsZero() || now.Sub(t.leaked) > 2*day, now
+	return worst, true
 }
 
 func (s *scale) observe(now time.Time, live int64, length time.Duration) {

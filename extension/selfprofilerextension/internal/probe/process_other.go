@@ -6,6 +6,7 @@
 package probe
 
 import (
+	"context"
 	"os"
 	"time"
 
@@ -49,6 +50,9 @@ func readFromStart(f *os.File, buffer []byte) int {
 	n, _ := f.ReadAt(buffer, 0)
 	return n
 }
+
+// SleepCPU is Sleep, as only Linux can wait for CPU time.
+func SleepCPU(ctx context.Context, d time.Duration) { Sleep(ctx, d) }
 
 // InMemory reports whether dir is on a file system whose files count as memory.
 func InMemory(string) bool { return false }
