@@ -29,7 +29,7 @@ func (c *Census) firstScore(p *process) float32 {
 
 func (c *Census) score() {
 	for _, p := range c.table {
-		p.flags &^= 1<<reread | 1<<probed
+		p.flags &^= 1<<reread | 1<<probed | 1<<consulted
 		if p.score += (float32(p.gain.User+p.gain.System) - p.score) * smoothing; p.score < 0.01 {
 			p.score = 0
 		}

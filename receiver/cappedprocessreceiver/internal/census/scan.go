@@ -37,6 +37,7 @@ const (
 	unsettled             // its name or group could not be read, and is tried again
 	reread                // in this scrape, because its parent is gone
 	probed                // in this scrape, because its parent has credit
+	consulted             // in this scrape, because it is an ancestor
 	chosen                // in this scrape, for a seat
 )
 
@@ -162,6 +163,9 @@ func (c *Census) read(i int, clock uint64) {
 		c.table[i] = p
 	}
 	first := !p.flags.Has(known)
+	if !first && p.parent != stat.Parent {
+		c.ledger.noteAdoption(p)
+	}
 	c.looks++
 	p.looked, p.clock = c.looks, clock
 	p.start, p.parent, p.memory, p.threads = stat.Start, stat.Parent, stat.Memory, stat.Threads
@@ -170,6 +174,9 @@ func (c *Census) read(i int, clock uint64) {
 	p.flags.Put(kernel, stat.Kernel)
 	p.flags.Put(exiting, stat.Exiting)
 	p.flags.Put(discards, stat.DiscardsChildren)
+	if stat.Exiting {
+		c.ledger.noteExit(p.pid)
+	}
 
 	if first && !p.flags.Has(born) {
 		p.total, p.children = stat.Counters, stat.Children

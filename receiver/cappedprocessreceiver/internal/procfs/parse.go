@@ -75,7 +75,7 @@ func parseStat(text []byte, childSignal int, into *source.Stat) error {
 		if i >= len(rest) {
 			break // The kernel ends the line, so this field was cut.
 		}
-		if plain && i > from && i-from < 20 {
+		if plain && i > from && i-from < 20 && value <= math.MaxInt64 {
 			f[n] = value
 			numbers |= 1 << n
 		}

@@ -1,0 +1,327 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package census
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/sourcetest"
+)
+
+const interval = 15 * time.Second
+
+// fixture is a census on a made-up host.
+type fixture struct {
+	*sourcetest.Host
+	tb     testing.TB
+	census *Census
+	now    time.Time
+}
+
+func newFixture(tb testing.TB, policy Policy) *fixture {
+	policy.GroupBy, policy.MaxCommand = []Label{Name}, 1024
+	policy.Labels, policy.Values = SetOf(Name, Path, CommandLine, Owner, Parent), SetOf(Memory, IO, Switches)
+	host := sourcetest.NewHost()
+	return &fixture{Host: host, tb: tb, census: New(policy, host), now: sourcetest.Boot.Add(time.Minute)}
+}
+
+func (f *fixture) scrape() *Report {
+	f.now = f.now.Add(interval)
+	report, err := f.census.Scrape(f.tb.Context(), f.now, interval)
+	require.NoError(f.tb, err)
+	return report
+}
+
+func (f *fixture) sleepers(n int) {
+	for i := range n {
+		f.Spawn(int32(1000+i), 1, fmt.Sprint("sleeper-", i%300), uint64(2<<20+i%97*4096))
+	}
+}
+
+func seated(r *Report) (pids []int32) {
+	for _, row := range r.Rows[:r.Seated] {
+		pids = append(pids, row.Resource.PID)
+	}
+	return pids
+}
+
+func rollupOf(r *Report, name string) Row {
+	for _, row := range r.Rows[r.Seated:] {
+		if row.Resource.Text[Name] == name {
+			return row
+		}
+	}
+	return Row{}
+}
+
+func is(name string) func(string) bool { return func(s string) bool { return s == name } }
+
+func TestSeatsGoToAlwaysThenByTurnsToCPUAndMemory(t *testing.T) {
+	for places, want := range [][]int32{nil, {2}, {2, 3}, {2, 3, 5}, {2, 3, 4, 5}, {2, 3, 4, 5, 6}} {
+		f := newFixture(t, Policy{MaxProcesses: places, AlwaysNames: is("sshd")})
+		f.Spawn(2, 1, "sshd", 4096)
+		f.Run(f.Spawn(3, 1, "busiest", 4096), 9000, 0)
+		f.Run(f.Spawn(4, 1, "busy", 4096), 5000, 0)
+		f.Spawn(5, 1, "largest", 9<<30)
+		f.Spawn(6, 1, "large", 5<<30)
+		assert.Equal(t, want, seated(f.scrape()))
+	}
+}
+
+func TestAHolderKeepsItsSeatUntilClearlyOutranked(t *testing.T) {
+	f := newFixture(t, Policy{MaxProcesses: 1})
+	holder, rival := f.Spawn(2, 1, "holder", 8<<20), f.Spawn(3, 1, "rival", 4<<20)
+	f.scrape()
+	for range 30 {
+		f.Run(holder, 1000, 0)
+		f.Run(rival, 1300, 0)
+		require.Equal(t, []int32{2}, seated(f.scrape()))
+	}
+	f.Run(rival, 3000, 0)
+	assert.Equal(t, []int32{3}, seated(f.scrape()))
+}
+
+func TestABurnerAmongTenThousandHasASeatWithinTwoScrapes(t *testing.T) {
+	f := newFixture(t, Policy{MaxProcesses: 100})
+	f.sleepers(10_000)
+	burner := f.Spawn(20_000, 1, "burner", 4096)
+	require.NotContains(t, seated(f.scrape()), burner.PID)
+	f.Run(burner, 150, 0) // It began just before the scrape.
+	f.scrape()
+	f.Run(burner, 15_000, 0)
+	assert.Contains(t, seated(f.scrape()), burner.PID)
+}
+
+func TestASteadyHostChangesUnderOnePercentOfSeatsAScrape(t *testing.T) {
+	f, random := newFixture(t, Policy{MaxProcesses: 100, MaxGroups: 50}), rand.New(rand.NewPCG(1, 1))
+	f.sleepers(2000)
+	changes := 0
+	for scrape := range 110 {
+		for i := range 500 { // Near equals, with noise of 40% in CPU and 10% in memory.
+			p := f.Processes[int32(1000+i)]
+			f.Run(p, uint64((50+float64(i))*(0.6+0.8*random.Float64())), 0)
+			p.Memory.Resident = uint64(float64((600-i)<<20) * (0.9 + 0.2*random.Float64()))
+		}
+		if r := f.scrape(); scrape >= 10 {
+			changes += r.SeatChanges
+		}
+	}
+	assert.Less(t, changes, 100, "in 100 scrapes of 100 seats")
+}
+
+func TestTheIntervalBeforeASeatStaysInTheRollup(t *testing.T) {
+	f := newFixture(t, Policy{MaxProcesses: 1, MaxGroups: 5})
+	f.Spawn(2, 1, "holder", 64<<20)
+	riser := f.Spawn(3, 1, "riser", 4096)
+	f.scrape()
+	f.Run(riser, 700, 0)
+	r := f.scrape()
+	require.Equal(t, []int32{3}, seated(r))
+	assert.Equal(t, uint64(700), rollupOf(r, "riser").Counters.User)
+	assert.Zero(t, rollupOf(r, "riser").Members)
+
+	r = f.scrape()
+	require.Len(t, r.Ended, 1, "the empty rollup dissolves")
+	assert.Equal(t, "riser", r.Ended[0].Resource.Text[Name])
+}
+
+func TestAYoungProcessWaitsInItsRollup(t *testing.T) {
+	f := newFixture(t, Policy{MaxProcesses: 5, MaxGroups: 5, MinAge: 20 * time.Second})
+	f.Spawn(2, 1, "young", 64<<20).Start = 60_000
+	r := f.scrape()
+	assert.Equal(t, []int32{1}, seated(r))
+	assert.Equal(t, uint64(64<<20), rollupOf(r, "young").Memory.Resident)
+	assert.Equal(t, []int32{1, 2}, seated(f.scrape()))
+}
+
+func TestShareIsOfAllCPUsSinceTheLastScrape(t *testing.T) {
+	f := newFixture(t, Policy{MaxProcesses: 1})
+	assert.False(t, f.scrape().Rows[0].Has.Has(CPUShare))
+	f.Run(f.Processes[1], 15_000, 6000)
+	row := f.scrape().Rows[0]
+	assert.Equal(t, 0.25, row.Share.User)
+	assert.Equal(t, 0.1, row.Share.System)
+}
+
+func TestSwitchesDoNotFallWhenAThreadExits(t *testing.T) {
+	f := newFixture(t, Policy{MaxProcesses: 1})
+	for _, step := range [][2]uint64{{100, 100}, {40, 100}, {45, 105}} {
+		f.Processes[1].Switches.Voluntary = step[0]
+		assert.Equal(t, step[1], f.scrape().Rows[0].Switches.Voluntary)
+	}
+}
+
+func TestASleeperIsReadOnceInARotationAndOnlySeatsInFull(t *testing.T) {
+	f := newFixture(t, Policy{MaxProcesses: 10})
+	f.sleepers(999)
+	f.scrape()
+	clear(f.Reads)
+	for range Rotation {
+		f.scrape()
+	}
+	assert.Equal(t, map[string]int{
+		"stat": 990 + 10*Rotation, "statm": 10 * Rotation, "io": 10 * Rotation, "status": 10 + 10*Rotation, "exe": 10, "cmdline": 10,
+	}, f.Reads)
+}
+
+func TestTheCPUOfExitedProcesses(t *testing.T) {
+	// Each case starts with init, shell, job and child in a line. The last two have used 5 s that a scrape has seen.
+	type family struct{ shell, job, child *sourcetest.Process }
+	for name, c := range map[string]struct {
+		policy Policy
+		act    func(*fixture, family)
+		want   uint64
+	}{
+		"one that lives and dies between scrapes counts": {want: 70, act: func(f *fixture, _ family) {
+			brief := f.Spawn(9, 30, "brief", 4096)
+			f.Run(brief, 70, 0)
+			f.Reap(brief)
+		}},
+		"an orphan counts once": {want: 30, act: func(f *fixture, m family) {
+			f.Reap(m.job)
+			f.Run(m.child, 30, 0)
+			f.Reap(m.child)
+		}},
+		"a parent and a child that die together count once": {want: 30, act: func(f *fixture, m family) {
+			f.Run(m.child, 30, 0)
+			f.Reap(m.child)
+			f.Reap(m.job)
+		}},
+		"an orphan counts once when its subreaper dies too": {want: 30, act: func(f *fixture, m family) {
+			// The line becomes init, shell, subreaper, middle, job, child. Middle ends up with init, but shell has the credit.
+			subreaper, middle := f.Spawn(40, m.shell.PID, "subreaper", 4096), f.Spawn(50, 40, "middle", 4096)
+			subreaper.Subreaper, m.job.Parent = true, middle.PID
+			f.Run(m.job, 0, 0)
+			f.scrape()
+			f.Reap(m.job)
+			f.Run(m.child, 30, 0)
+			f.Reap(m.child)
+			f.Reap(subreaper)
+		}},
+		"an orphan that could not be read counts once": {want: 30, act: func(f *fixture, m family) {
+			m.child.Fails["stat"] = source.ErrMalformed
+			f.Reap(m.job)
+			f.scrape()
+			f.Run(m.child, 30, 0)
+			f.Reap(m.child)
+		}},
+		"a debt that waits for an unread parent leaves the credit of others alone": {want: 900, act: func(f *fixture, m family) {
+			sibling := f.Spawn(25, m.shell.PID, "sibling", 4096)
+			f.Run(sibling, 900, 0)
+			f.scrape()
+			m.job.Fails["stat"] = source.ErrMalformed
+			f.Reap(m.child)
+			f.Reap(sibling)
+			f.scrape()
+			f.scrape()
+			clear(m.job.Fails)
+		}},
+		"one whose parent was never read counts once": {want: 900, act: func(f *fixture, m family) {
+			unread, seen := f.Spawn(40, m.shell.PID, "unread", 4096), f.Spawn(50, 40, "seen", 4096)
+			unread.Fails["stat"] = source.ErrMalformed
+			f.Run(seen, 900, 0)
+			f.scrape()
+			f.Reap(seen)
+			f.Reap(unread)
+		}},
+		"one reaped after our look at it, and before our look at its parent, counts once": {want: 30, act: func(f *fixture, m family) {
+			f.Run(m.child, 30, 0)
+			f.OnLook = func(pid int32) {
+				if pid == m.job.PID && f.Exists(m.child.PID) {
+					f.Reap(m.child)
+				}
+			}
+		}},
+		"one that is unread has not vanished": {want: 30, act: func(f *fixture, m family) {
+			f.Run(m.child, 30, 0)
+			m.child.Fails["stat"] = source.ErrMalformed
+			f.scrape()
+			clear(m.child.Fails)
+		}},
+		"the past of an excluded one does not surface": {policy: Policy{Exclude: is("child")}, want: 0, act: func(f *fixture, m family) {
+			f.Reap(m.child)
+		}},
+		"the children of one outside include do not count": {policy: Policy{Include: is("job")}, want: 20, act: func(f *fixture, m family) {
+			for _, parent := range []*sourcetest.Process{m.shell, m.job} {
+				brief := f.Spawn(9, parent.PID, "brief", 4096)
+				f.Run(brief, 20, 0)
+				f.Reap(brief)
+			}
+		}},
+		"a parent that ignores SIGCHLD costs others nothing": {want: 70, act: func(f *fixture, m family) {
+			m.job.DiscardsChildren = true
+			f.Run(m.job, 0, 0)
+			f.Reap(m.child)
+			brief := f.Spawn(9, m.shell.PID, "brief", 4096)
+			f.Run(brief, 70, 0)
+			f.Reap(brief)
+		}},
+		"a debt that nobody pays lapses after a scrape": {want: 70, act: func(f *fixture, m family) {
+			delete(f.Processes, m.child.PID)
+			f.scrape()
+			f.scrape()
+			brief := f.Spawn(9, m.shell.PID, "brief", 4096)
+			f.Run(brief, 70, 0)
+			f.Reap(brief)
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, c.policy)
+			m := family{f.Spawn(30, 1, "shell", 4096), f.Spawn(20, 30, "job", 4096), f.Spawn(10, 20, "child", 4096)}
+			f.Run(m.job, 5000, 0)
+			f.Run(m.child, 5000, 0)
+			f.scrape()
+			c.act(f, m)
+			f.scrape()
+			assert.Equal(t, c.want, rollupOf(f.scrape(), Other).Counters.User)
+			assert.Empty(t, f.census.ledger.debts)
+		})
+	}
+}
+
+func heapInUse() int {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return int(m.HeapAlloc)
+}
+
+func TestAnUnseatedProcessKeepsAtMost300Bytes(t *testing.T) {
+	const n = 47_231
+	f := newFixture(t, Policy{MaxProcesses: 100, MaxGroups: 50})
+	for i := range n {
+		f.Spawn(int32(2+i), 1, fmt.Sprint("unique-", i), 4096) // The worst case: a group each.
+	}
+	before := heapInUse()
+	for range 3 {
+		f.scrape()
+	}
+	kept := (heapInUse() - before) / n
+	t.Log(kept, "bytes")
+	assert.LessOrEqual(t, kept, 300)
+
+	for pid := range int32(n) {
+		delete(f.Processes, 2+pid)
+	}
+	f.scrape()
+	assert.Less(t, cap(f.census.table)+cap(f.census.spare)+cap(f.census.pids), 100, "the table follows the live PIDs")
+}
+
+// BenchmarkScrape is the cost of the census alone, without system calls.
+func BenchmarkScrape(b *testing.B) {
+	f := newFixture(b, Policy{MaxProcesses: 100, MaxGroups: 50})
+	f.sleepers(10_000)
+	f.scrape()
+	for b.Loop() {
+		f.scrape()
+	}
+}

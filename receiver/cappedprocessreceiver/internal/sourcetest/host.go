@@ -1,0 +1,202 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package sourcetest is a made-up host for tests. It follows Linux's rules for
+// reaping and for orphans, and knows the true totals.
+package sourcetest
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
+)
+
+// Boot is when a new host booted.
+var Boot = time.Unix(1_700_000_000, 0)
+
+// Process is a made-up process. Tests may set its fields.
+type Process struct {
+	source.Stat
+	PID       int32
+	Args      []string
+	Exe       string
+	Owner     string
+	Cgroup    string
+	IO        source.IO
+	Switches  source.Switches
+	Subreaper bool
+	// Fails has the error of each file that cannot be read.
+	Fails map[string]error
+
+	clock uint64
+}
+
+// Host is a [source.Source]. It starts with PID 1 alone.
+type Host struct {
+	Processes map[int32]*Process
+	// Used is all the CPU time that Run has spent.
+	Used     source.CPU
+	Booted   time.Time
+	NoClocks bool
+	// OnLook, if set, is called before each look at a process.
+	OnLook func(pid int32)
+	// Reads counts the reads of each file.
+	Reads map[string]int
+
+	ticks uint64
+}
+
+// NewHost returns a host that has just booted.
+func NewHost() *Host {
+	h := &Host{Processes: map[int32]*Process{}, Booted: Boot, Reads: map[string]int{}}
+	h.Spawn(1, 0, "init", 1<<20)
+	return h
+}
+
+// PIDs returns those in use, in order.
+func (h *Host) PIDs() []int32 { return slices.Sorted(maps.Keys(h.Processes)) }
+
+// Spawn starts a process.
+func (h *Host) Spawn(pid, parent int32, name string, resident uint64) *Process {
+	p := &Process{PID: pid, Owner: "root", Fails: map[string]error{}}
+	h.Processes[pid] = p
+	h.Exec(p, name)
+	p.Start, p.Parent, p.Threads = h.ticks, parent, 1
+	p.Memory = source.Memory{Resident: resident, Virtual: 2 * resident}
+	return p
+}
+
+// Exec makes a process run another program.
+func (h *Host) Exec(p *Process, name string) {
+	h.Run(p, 0, 0)
+	p.Name, p.Exe, p.Args, p.Image = []byte(name), "/bin/"+name, []string{name}, h.ticks
+}
+
+// Run spends milliseconds of CPU. It moves the clock of the process even if both are 0.
+func (h *Host) Run(p *Process, user, system uint64) {
+	h.ticks++
+	p.clock = h.ticks
+	p.Counters.User += user
+	p.Counters.System += system
+	h.Used.User += user
+	h.Used.System += system
+}
+
+// Exit makes a process a zombie, and hands its children to the nearest subreaper.
+func (h *Host) Exit(p *Process) {
+	h.Run(p, 0, 0)
+	p.Exiting, p.Memory, p.Args = true, source.Memory{}, nil
+	heir := h.Processes[p.Parent]
+	for heir.PID != 1 && !heir.Subreaper {
+		heir = h.Processes[heir.Parent]
+	}
+	for _, child := range h.Processes {
+		if child.Parent == p.PID {
+			child.Parent = heir.PID
+		}
+	}
+}
+
+// Reap ends a process, and has its parent wait for it.
+func (h *Host) Reap(p *Process) {
+	h.Exit(p)
+	delete(h.Processes, p.PID)
+	if parent := h.Processes[p.Parent]; !parent.DiscardsChildren {
+		h.Run(parent, 0, 0)
+		parent.Children.User += p.Counters.User + p.Children.User
+		parent.Children.System += p.Counters.System + p.Children.System
+	}
+}
+
+func read[T any](h *Host, pid int32, file string, get func(*Process) T) (value T, err error) {
+	h.Reads[file]++
+	p := h.Processes[pid]
+	if p == nil {
+		return value, source.ErrGone
+	}
+	if err := p.Fails[file]; err != nil {
+		return value, err
+	}
+	return get(p), nil
+}
+
+// Host implements [source.Source].
+func (h *Host) Host() (source.Host, error) {
+	return source.Host{Boot: h.Booted, CPUs: 4, Memory: 16 << 30}, nil
+}
+
+// List implements [source.Source].
+func (h *Host) List(pids []int32) ([]int32, error) {
+	return slices.AppendSeq(pids, maps.Keys(h.Processes)), nil
+}
+
+// Clock implements [source.Source].
+func (h *Host) Clock(pid int32) uint64 {
+	if h.OnLook != nil {
+		h.OnLook(pid)
+	}
+	if p := h.Processes[pid]; p != nil && !h.NoClocks {
+		return p.clock
+	}
+	return 0
+}
+
+// Exists implements [source.Source].
+func (h *Host) Exists(pid int32) bool { return h.Processes[pid] != nil }
+
+// Stat implements [source.Source].
+func (h *Host) Stat(pid int32, into *source.Stat) (err error) {
+	*into, err = read(h, pid, "stat", func(p *Process) source.Stat { return p.Stat })
+	return err
+}
+
+// Executable implements [source.Source].
+func (h *Host) Executable(pid int32) (string, error) {
+	return read(h, pid, "exe", func(p *Process) string { return p.Exe })
+}
+
+// Arguments implements [source.Source].
+func (h *Host) Arguments(pid int32) ([]string, bool, error) {
+	args, err := read(h, pid, "cmdline", func(p *Process) []string { return p.Args })
+	return args, false, err
+}
+
+// Owner implements [source.Source].
+func (h *Host) Owner(pid int32) (string, error) {
+	return read(h, pid, "status", func(p *Process) string { return p.Owner })
+}
+
+// Cgroup implements [source.Source].
+func (h *Host) Cgroup(pid int32) (string, error) {
+	return read(h, pid, "cgroup", func(p *Process) string { return p.Cgroup })
+}
+
+// Memory implements [source.Source].
+func (h *Host) Memory(pid int32) (source.Memory, error) {
+	return read(h, pid, "statm", func(p *Process) source.Memory { return p.Memory })
+}
+
+// IO implements [source.Source].
+func (h *Host) IO(pid int32) (source.IO, error) {
+	return read(h, pid, "io", func(p *Process) source.IO { return p.IO })
+}
+
+// Switches implements [source.Source].
+func (h *Host) Switches(pid int32) (source.Switches, error) {
+	return read(h, pid, "status", func(p *Process) source.Switches { return p.Switches })
+}
+
+// Descriptors implements [source.Source].
+func (h *Host) Descriptors(pid int32) (uint64, error) {
+	return read(h, pid, "fd", func(*Process) uint64 { return 3 })
+}
+
+// Signals implements [source.Source].
+func (h *Host) Signals(pid int32) (uint64, error) {
+	return read(h, pid, "status", func(*Process) uint64 { return 0 })
+}
+
+// Close implements [source.Source].
+func (*Host) Close() error { return nil }

@@ -1,0 +1,281 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package cappedprocessreceiver
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/census"
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/sourcetest"
+)
+
+// world changes a made-up host at random.
+type world struct {
+	*sourcetest.Host
+	*rand.Rand
+	// pids is small, so that PIDs are reused, and children get lower ones than their parents.
+	pids int32
+	// fresh stops reuse: it is the PIDs that have not been used yet.
+	fresh []int
+}
+
+func newWorld(seed uint64, pids int32, population int) *world {
+	w := &world{Host: sourcetest.NewHost(), Rand: rand.New(rand.NewPCG(seed, 0)), pids: pids}
+	for range population {
+		w.spawn()
+		w.Run(w.living(), w.Uint64N(5000), w.Uint64N(5000))
+	}
+	return w
+}
+
+func (w *world) someone() *sourcetest.Process {
+	pids := w.PIDs()
+	return w.Processes[pids[w.IntN(len(pids))]]
+}
+
+func (w *world) living() *sourcetest.Process {
+	for {
+		if p := w.someone(); !p.Exiting {
+			return p
+		}
+	}
+}
+
+func (w *world) name() string {
+	names := []string{"a", "b", "c", "d", "e", "f", "_other", "bad\xff", "bad\xfe", ""}
+	return names[w.IntN(len(names))]
+}
+
+func (w *world) spawn() {
+	pid := 2 + w.Int32N(w.pids)
+	if len(w.fresh) > 0 {
+		pid, w.fresh = 2+int32(w.fresh[0]), w.fresh[1:]
+	}
+	if w.Processes[pid] == nil {
+		p := w.Spawn(pid, w.living().PID, w.name(), 4096+w.Uint64N(64<<20))
+		p.Subreaper, p.Owner = w.IntN(5) == 0, w.name()
+	}
+}
+
+func (w *world) reap() {
+	if p := w.someone(); p.PID != 1 {
+		w.Reap(p)
+	}
+}
+
+func (w *world) change() {
+	p := w.living()
+	switch w.IntN(12) {
+	case 0, 1, 2:
+		w.spawn()
+	case 3, 4:
+		w.reap()
+	case 5:
+		if p.PID != 1 {
+			w.Exit(p)
+		}
+	case 6:
+		w.Exec(p, w.name())
+	case 7:
+		w.Run(p, 0, 0)
+		p.Memory.Resident, p.Args = w.Uint64N(256<<20), []string{w.name(), w.name()}
+	case 8:
+		p.Switches.Voluntary = w.Uint64N(100) // It falls when a thread exits.
+		if p.Fails["io"] = nil; w.IntN(2) == 0 {
+			p.Fails["io"] = fs.ErrPermission
+		}
+	default:
+		w.Run(p, w.Uint64N(900), w.Uint64N(300))
+		p.Counters.MinorFaults += w.Uint64N(50)
+	}
+}
+
+func (w *world) resident() (sum float64) {
+	for _, p := range w.Processes {
+		sum += float64(p.Memory.Resident)
+	}
+	return sum
+}
+
+func (w *world) config() string {
+	groupBy := []string{"[]", "[process.executable.name]", "[process.owner, process.executable.name]"}[w.IntN(3)]
+	return fmt.Sprintf("%s\nmax_processes: %d\nmax_groups: %d\ngroup_by: %s\nalways: {names: [a]}", everything, w.IntN(9), w.IntN(5), groupBy)
+}
+
+// backend knows only what the batches tell it, and checks each against the last.
+type backend struct {
+	*harness
+	now    time.Time
+	series map[string]float64
+	// increase is the CPU between consecutive points of each series.
+	increase source.CPU
+}
+
+func newBackend(t *testing.T, config string, src source.Source) *backend {
+	return &backend{harness: start(t, "%s", config).on(src), now: sourcetest.Boot.Add(time.Hour)}
+}
+
+func (b *backend) receive(ctx context.Context) batch {
+	t := b.t
+	b.now = b.now.Add(15 * time.Second)
+	report, err := b.census.Scrape(ctx, b.now, 15*time.Second)
+	require.NoError(t, err)
+	got := flatten(t, b.emitter.emit(report, b.now))
+	require.LessOrEqual(t, len(got.live)-len(got.rollups()), b.cfg.MaxProcesses)
+	require.LessOrEqual(t, len(got.rollups()), b.cfg.MaxGroups+1)
+
+	for _, r := range got.ended {
+		id := fmt.Sprint(r.labels, uint64(r.start))
+		for key := range r.values {
+			if _, ok := b.series[id+key]; !ok {
+				t.Fatalf("a marker for %s %s, which was not live", id, key)
+			}
+			delete(b.series, id+key)
+		}
+	}
+	next, resources := map[string]float64{}, map[string]bool{}
+	for _, r := range got.live {
+		labels := fmt.Sprint(r.labels)
+		require.False(t, resources[labels], "two resources are %s", labels)
+		resources[labels] = true
+		id := fmt.Sprint(r.labels, uint64(r.start))
+		for key, value := range r.values {
+			next[id+key] = value
+			last, continues := b.series[id+key]
+			delete(b.series, id+key)
+			if value < 0 || (r.counters[key] && value < last) {
+				t.Fatalf("%s %s fell from %v to %v", id, key, last, value)
+			}
+			if millis := uint64(math.Round((value - last) * 1000)); continues && key == "process.cpu.time/user" {
+				b.increase.User += millis
+			} else if continues && key == "process.cpu.time/system" {
+				b.increase.System += millis
+			}
+		}
+	}
+	require.Empty(t, b.series, "series that ended without a marker")
+	b.series = next
+	return got
+}
+
+var moreSeeds = flag.Uint64("seeds", 1, "multiplies the seeds of each property test")
+
+func eachSeed(t *testing.T, seeds uint64, test func(t *testing.T, seed uint64)) {
+	for seed := range seeds * *moreSeeds {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { test(t, seed) })
+	}
+}
+
+func TestTotalsHoldInEveryScrape(t *testing.T) {
+	var lostSeats, dissolved int
+	eachSeed(t, 60, func(t *testing.T, seed uint64) {
+		w := newWorld(seed, 30, 15)
+		w.NoClocks = seed%4 == 0
+		b := newBackend(t, w.config(), w.Host)
+		b.receive(t.Context())
+		w.Used = source.CPU{}
+		for range 30 {
+			for range w.IntN(25) {
+				w.change()
+			}
+			got := b.receive(t.Context())
+			require.Equal(t, w.Used, b.increase)
+			require.Equal(t, w.resident(), got.sum("process.memory.usage"))
+			require.Len(t, w.Processes, got.processes())
+			for _, r := range got.ended {
+				pid := r.labels["process.pid"]
+				if pid == "" {
+					dissolved++
+				} else if find(got.live, "process.pid", pid).labels == nil {
+					lostSeats++
+				}
+			}
+		}
+	})
+	require.Positive(t, lostSeats)
+	require.Positive(t, dissolved)
+}
+
+func TestCPUConvergesThroughTimeoutsGarbledReadsAndExitsDuringTheScan(t *testing.T) {
+	late, cancel := context.WithCancel(t.Context())
+	cancel()
+	eachSeed(t, 40, func(t *testing.T, seed uint64) {
+		w := newWorld(seed, 2000, 150)
+		w.fresh = slices.DeleteFunc(w.Perm(2000), func(n int) bool { return w.Processes[2+int32(n)] != nil })
+		w.NoClocks = seed%4 == 0
+		b := newBackend(t, w.config(), w.Host)
+		b.receive(t.Context())
+		w.Used = source.CPU{}
+		for range 25 {
+			for range w.IntN(40) {
+				w.change()
+			}
+			ctx, garbled := t.Context(), w.someone()
+			switch w.IntN(3) {
+			case 0:
+				ctx = late
+			case 1:
+				garbled.Fails["stat"] = source.ErrMalformed
+			case 2:
+				looks := w.IntN(len(w.Processes))
+				w.OnLook = func(int32) {
+					if looks--; looks == 0 {
+						w.reap()
+					}
+				}
+			}
+			b.receive(ctx)
+			garbled.Fails["stat"], w.OnLook = nil, nil
+		}
+		b.receive(t.Context())
+		got := b.receive(t.Context())
+		require.Equal(t, w.Used, b.increase)
+		require.Equal(t, w.resident(), got.sum("process.memory.usage"))
+	})
+}
+
+// withoutClocks is the plain path: it reads every process in every scrape.
+type withoutClocks struct{ source.Source }
+
+func (withoutClocks) Clock(int32) uint64 { return 0 }
+
+func TestTheSkipEqualsReadingEverything(t *testing.T) {
+	eachSeed(t, 20, func(t *testing.T, seed uint64) {
+		w := newWorld(seed, 60, 40)
+		// Without command lines: a title is read sooner when nothing shows that its process slept.
+		config := strings.Replace(w.config(), "bulkhead.command_line.hash: {enabled: true}",
+			"process.command: {enabled: false}\n  process.command_line: {enabled: false}", 1)
+		fast, plain := newBackend(t, config, w.Host), newBackend(t, config, withoutClocks{w.Host})
+		for range 20 {
+			for range w.IntN(15) {
+				w.change()
+			}
+			fast.receive(t.Context())
+			plain.receive(t.Context())
+			require.True(t, maps.Equal(plain.series, fast.series), "%v\n%v", plain.series, fast.series)
+		}
+
+		for _, p := range w.Processes {
+			p.Memory.Resident /= 2 // Reclaim does not run the process.
+		}
+		var got batch
+		for range census.Rotation {
+			got = fast.receive(t.Context())
+		}
+		require.Equal(t, w.resident(), got.sum("process.memory.usage"))
+	})
+}
