@@ -1,5 +1,6 @@
 # The peer of cappedprocess. hostmetricsreceiver does not resolve beside
-# Collector v0.165.0; its process scraper is the same in both releases.
+# Collector v0.165.0. Its process scraper differs between the two releases only
+# under the DontEmitV0SystemConventions gate.
 # builder: v0.160.0
 dist:
   name: otelcol-hostmetrics

@@ -1,0 +1,95 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+//go:build linux
+
+package cappedprocess
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
+)
+
+// rotation is the number of scrapes in which the receiver re-reads every process.
+const rotation = 16
+
+// cost is that of a steady scrape, for the whole collector.
+type cost struct {
+	cpu       time.Duration
+	rss       int64
+	processes int
+}
+
+func (c cost) String() string {
+	return fmt.Sprintf("%.1f ms, %d MiB", c.cpu.Seconds()*1000, c.rss>>20)
+}
+
+// measure takes the mean of n scrapes after the first two. between runs after each.
+func (c *collector) measure(n int, between func()) cost {
+	var before, after time.Duration
+	var last scrape
+	for i := range 2 + n {
+		md := c.sink.Metrics.Next(c.tb)
+		require.Empty(c.tb, c.sink.Metrics.All(), "the benchmark fell behind the scrapes")
+		if after = c.CPU(); i == 1 {
+			before = after
+		}
+		between()
+		if i == 1+n {
+			last = parse(md)
+		}
+	}
+	return cost{cpu: (after - before) / time.Duration(n), rss: c.RSS(), processes: last.processes()}
+}
+
+// inOwnPIDNamespace is a container without the host's PIDs: it sees the host's /proc, but cannot use the skip.
+var inOwnPIDNamespace = rig.Setup{Adjust: func(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID}
+	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
+		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
+		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
+		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
+	}
+}}
+
+// race runs the collectors one after the other on n sleepers. withoutSkip is 0 to leave that run out.
+func race(b *testing.B, n int, withSkip, withoutSkip float64) {
+	pids, random := rig.Sleepers(b, n, 300), rand.New(rand.NewPCG(1, 1))
+	between := func() { stir(b, pids, random) }
+	table := rig.NewTable(b, fmt.Sprintf("CPU of a steady scrape, %d processes, 5%% running", n))
+
+	c := startPeer(b, rig.Setup{}, max(time.Second, time.Duration(n)*time.Second/2000), "")
+	peer := c.measure(max(4, 10_000/n), between)
+	c.Stop()
+	require.GreaterOrEqual(b, peer.processes, n)
+	table.Note("host_metrics", peer.String())
+
+	run := func(name string, setup rig.Setup, target float64) (skippedShare float64) {
+		c := startOurs(b, setup, time.Second, "")
+		defer c.Stop()
+		ours := c.measure(rotation, between)
+		require.GreaterOrEqual(b, ours.processes, n)
+		require.InDelta(b, peer.processes, ours.processes, 100, "the two did not see the same processes")
+		ratio := float64(peer.cpu) / float64(ours.cpu)
+		table.Compare(name, fmt.Sprintf("%s: %.1f times cheaper", ours, ratio), fmt.Sprint(target), ratio >= target)
+		return c.counted("skipped_reads") / float64((1+rotation)*ours.processes)
+	}
+	share := run("cappedprocess", rig.Setup{}, withSkip)
+	require.True(b, share > 0.5 && share < 0.92, "%.2f of reads were skipped, which does not fit the workload", share)
+	if withoutSkip > 0 {
+		require.Zero(b, run("cappedprocess without the skip", inOwnPIDNamespace, withoutSkip))
+	}
+}
+
+func BenchmarkPeerScrape10000(b *testing.B) { race(b, 10_000, 40, 14) }
+
+func BenchmarkPeerScrape1000(b *testing.B) { race(b, 1000, 10, 0) }

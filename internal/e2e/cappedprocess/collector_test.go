@@ -1,0 +1,137 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+//go:build linux
+
+// Package cappedprocess tests the receiver in the built collector, beside host_metrics.
+package cappedprocess
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+
+	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
+)
+
+// collector has one receiver, and sends each scrape to a sink as one batch.
+type collector struct {
+	*rig.Collector
+	tb   testing.TB
+	sink *rig.Sink
+}
+
+// startOurs runs cappedprocess. settings is the inside of a YAML flow map.
+func startOurs(tb testing.TB, setup rig.Setup, interval time.Duration, settings string) *collector {
+	return start(tb, setup, "cappedprocess", interval, settings)
+}
+
+// startPeer runs the process scraper of host_metrics. Its errors are muted, which spares it their cost.
+func startPeer(tb testing.TB, setup rig.Setup, interval time.Duration, settings string) *collector {
+	setup.Binary = rig.Binary(tb, "otelcol-hostmetrics")
+	return start(tb, setup, "host_metrics", interval, "scrapers: {process: {mute_process_all_errors: true, "+settings+"}}")
+}
+
+func start(tb testing.TB, setup rig.Setup, receiver string, interval time.Duration, settings string) *collector {
+	sink := rig.NewSink(tb)
+	setup.Config = fmt.Sprintf(`
+receivers: {%s: {collection_interval: %s, initial_delay: 0s, %s}}
+exporters: {otlp_http: {endpoint: %q}}
+service: {pipelines: {metrics: {receivers: [%[1]s], exporters: [otlp_http]}}}
+`, receiver, interval, settings, sink.URL)
+	return &collector{Collector: setup.Start(tb), tb: tb, sink: sink}
+}
+
+func (c *collector) next() scrape { return parse(c.sink.Metrics.Next(c.tb)) }
+
+// nextAfter returns the first scrape that began after a moment.
+func (c *collector) nextAfter(moment time.Time) scrape {
+	for {
+		if s := c.next(); s[0].at.After(moment) {
+			return s
+		}
+	}
+}
+
+// counted returns one of the receiver's own metrics.
+func (c *collector) counted(name string, labels ...string) float64 {
+	samples, name := c.Telemetry(), "otelcol_cappedprocess_"+name
+	found := append(samples.Select(name, labels...), samples.Select(name+"_total", labels...)...)
+	require.NotEmpty(c.tb, found, name)
+	return found.Sum()
+}
+
+// resource is a process or a rollup that has values.
+type resource struct {
+	labels map[string]any
+	// values has keys such as "process.cpu.time state=user", and shapes has the type and unit of each.
+	values    map[string]float64
+	shapes    map[string]string
+	start, at time.Time
+}
+
+type scrape []resource
+
+func parse(md pmetric.Metrics) (s scrape) {
+	for _, rm := range md.ResourceMetrics().All() {
+		r := resource{labels: rm.Resource().Attributes().AsRaw(), values: map[string]float64{}, shapes: map[string]string{}}
+		for _, m := range rm.ScopeMetrics().At(0).Metrics().All() {
+			var points pmetric.NumberDataPointSlice
+			shape := fmt.Sprint(rm.SchemaUrl(), " ", m.Type(), " ", m.Unit())
+			if m.Type() == pmetric.MetricTypeSum {
+				points, shape = m.Sum().DataPoints(), fmt.Sprint(shape, " ", m.Sum().AggregationTemporality(), " ", m.Sum().IsMonotonic())
+			} else {
+				points = m.Gauge().DataPoints()
+			}
+			for _, p := range points.All() {
+				if p.Flags().NoRecordedValue() {
+					continue
+				}
+				key := m.Name()
+				for name, value := range p.Attributes().All() {
+					key += " " + name + "=" + value.Str()
+				}
+				r.values[key], r.shapes[key] = p.DoubleValue()+float64(p.IntValue()), fmt.Sprint(shape, " ", p.ValueType())
+				r.start, r.at = p.StartTimestamp().AsTime(), p.Timestamp().AsTime()
+			}
+		}
+		if len(r.values) > 0 {
+			s = append(s, r)
+		}
+	}
+	return s
+}
+
+func (s scrape) pid(pid int) *resource {
+	for i := range s {
+		if s[i].labels["process.pid"] == int64(pid) {
+			return &s[i]
+		}
+	}
+	return nil
+}
+
+// processes counts those that the scrape stands for.
+func (s scrape) processes() (n int) {
+	for _, r := range s {
+		if r.labels["bulkhead.rollup"] == true {
+			n += int(r.values["bulkhead.process.count"])
+		} else {
+			n++
+		}
+	}
+	return n
+}
+
+// stir makes a random 5% of the sleepers run for a moment.
+func stir(tb testing.TB, pids []int, random *rand.Rand) {
+	for _, i := range random.Perm(len(pids))[:len(pids)/20] {
+		require.NoError(tb, syscall.Kill(pids[i], syscall.SIGSTOP))
+		require.NoError(tb, syscall.Kill(pids[i], syscall.SIGCONT))
+	}
+}

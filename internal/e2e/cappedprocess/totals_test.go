@@ -1,0 +1,108 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+//go:build linux
+
+package cappedprocess
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
+)
+
+// meter adds up CPU as a backend would: the increases between consecutive points of each series.
+type meter struct {
+	last    map[string]float64
+	seconds float64
+}
+
+func (m *meter) add(s scrape) {
+	next := map[string]float64{}
+	for _, r := range s {
+		id := fmt.Sprint(r.labels, r.start)
+		next[id] = r.values["process.cpu.time state=user"] + r.values["process.cpu.time state=system"]
+		if last, ok := m.last[id]; ok {
+			m.seconds += next[id] - last
+		}
+	}
+	m.last = next
+}
+
+func TestTheCPUOfExitedProcessesMatchesWait4(t *testing.T) {
+	dir := roles(t)
+	// Two seats and one rollup, so that processes move between seats, rollups and _other.
+	c := startOurs(t, rig.Setup{}, 250*time.Millisecond, `max_processes: 2, max_groups: 1, include: {names: [cp-reaper, cp-sh, cp-burn]}`)
+	table := rig.NewTable(t, "CPU reported, against wait4")
+	for _, load := range []struct{ name, script string }{
+		{"200 burners of 20 ms", `i=0; while [ $i -lt 200 ]; do cp-burn 20; i=$((i+1)); done`},
+		{"orphans", `cp-sh -c 'cp-burn 900 & cp-burn 300; :'; cp-burn 900 & cp-burn 100; :`},
+		{"a parent and child that die together", `for i in 1 2; do cp-sh -c 'cp-burn 300; cp-burn 700; :'; done`},
+	} {
+		cmd := exec.Command(filepath.Join(dir, "cp-reaper"), load.script)
+		cmd.Env = []string{"PATH=" + dir}
+		stdin, err := cmd.StdinPipe()
+		require.NoError(t, err)
+		reaper := rig.Launch(t, cmd)
+		reaper.WaitLog("ready")
+		var m meter
+		m.add(c.nextAfter(time.Now()))
+		_, err = fmt.Fprintln(stdin)
+		require.NoError(t, err)
+		reaper.WaitLog("done")
+		for done, after := time.Now(), 0; after < 2; {
+			s := c.next()
+			if m.add(s); s[0].at.After(done) {
+				after++
+			}
+		}
+		var want float64
+		_, err = fmt.Sscanf(reaper.Log(), "ready\n%g done", &want)
+		require.NoError(t, err)
+		require.Greater(t, want, 2.0)
+		off := 100 * (m.seconds - want) / want
+		table.Check(load.name, fmt.Sprintf("%.2f s of %.2f s (%+.1f%%)", m.seconds, want, off), "within 5%", math.Abs(off) <= 5)
+		reaper.Kill()
+	}
+}
+
+func TestTenThousandSleepersWith64Descriptors(t *testing.T) {
+	const n, steadyScrapes = 10_000, 10
+	pids := rig.Sleepers(t, n, 300)
+	limited := rig.Setup{Adjust: func(cmd *exec.Cmd) {
+		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -n 64 && exec "$@"`, "sh"}, cmd.Args...)
+	}}
+	c := startOurs(t, limited, 500*time.Millisecond, `include: {names: ["^sleeper-", "^late-burner$"], match_type: regexp}`)
+	table := rig.NewTable(t, "10,000 sleepers, with ulimit -n 64")
+
+	random := rand.New(rand.NewPCG(1, 1))
+	for range steadyScrapes + 1 {
+		s := c.next()
+		require.Equal(t, n, s.processes())
+		require.Len(t, s, 100+50+1)
+		stir(t, pids, random)
+	}
+	require.Zero(t, c.counted("read_failures", "reason", "other"))
+	table.Note("processes in each scrape", fmt.Sprint(n))
+	changes := c.counted("seat_changes") / steadyScrapes
+	table.Check("seats that change in a scrape", fmt.Sprintf("%.1f%%", changes), "under 1%", changes < 1)
+
+	burner := rig.Launch(t, exec.Command(rig.Renamed(t, "sh", "late-burner"), "-c", "ulimit -t 60; echo ready; kill -STOP $$; while :; do :; done"))
+	burner.WaitLog("ready")
+	require.Nil(t, c.nextAfter(time.Now()).pid(burner.PID()), "it has a seat before it burns")
+	burner.Signal(syscall.SIGCONT)
+	scrapes := 1
+	for s := c.nextAfter(time.Now()); s.pid(burner.PID()) == nil && scrapes < 10; s = c.next() {
+		scrapes++
+	}
+	table.Check("scrapes until a new burner has a seat", fmt.Sprint(scrapes), "at most 2", scrapes <= 2)
+}
