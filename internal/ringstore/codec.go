@@ -163,11 +163,23 @@ func (c *coder) time(v *int64, base int64) {
 	}
 }
 
+// floor takes one byte near base, and three otherwise. The lowest bit says which.
 func (c *coder) floor(v *uint32, base uint32) {
-	wide := int64(*v)
-	if c.varint(&wide, int64(base)); c.reading {
-		*v = uint32(wide)
+	if !c.reading {
+		if d := int64(*v) - int64(base); d >= -64 && d < 64 {
+			c.buf = append(c.buf, byte(d<<1))
+		} else {
+			c.buf = append(c.buf, byte(*v<<1|1), byte(*v>>7), byte(*v>>15))
+		}
+		return
 	}
+	first := c.take(1)[0]
+	if first&1 == 0 {
+		*v = uint32(int64(base) + int64(int8(first)>>1))
+	} else {
+		*v = uint32(first>>1) | uint32(binary.LittleEndian.Uint16(c.take(2)))<<7
+	}
+	c.bad = c.bad || *v > MaxFloor
 }
 
 func (c *coder) text(v *string, limit int) {
@@ -183,14 +195,12 @@ func (c *coder) text(v *string, limit int) {
 // labels ends a record. The longest are cut until it fits maxRecord.
 func (c *coder) labels(labels ...*string) {
 	limit := MaxLabel
-	for room := maxRecord - checksumSize - (len(c.buf) - c.start); !c.reading && limit > 0; limit-- {
-		need := 0
+	if !c.reading {
+		texts := make([]string, 0, 4)
 		for _, l := range labels {
-			need += 1 + min(len(*l), limit)
+			texts = append(texts, *l)
 		}
-		if need <= room {
-			break
-		}
+		limit = fairShare(maxRecord-checksumSize-(len(c.buf)-c.start)-len(labels), texts)
 	}
 	for _, l := range labels {
 		c.text(l, limit)
@@ -249,16 +259,17 @@ func (c *coder) floors(f *Floors, seen int64) {
 	if small(c, &f.Suspect, 1<<Tiers-1); f.Suspect != 0 {
 		c.float32(&f.Growth)
 	}
+	c.floor(&f.Peak, 0)
 	var last uint32
 	for i := range f.Tiers {
 		t := &f.Tiers[i]
-		c.floor(&t.Open, 0)
 		small(c, &t.Len, Windows)
 		for j := range t.Len {
 			c.floor(&t.Low[j], last)
 			small(c, &t.Span[j], math.MaxUint8)
 			last = t.Low[j]
 		}
+		c.floor(&t.Open, last)
 	}
 }
 

@@ -36,6 +36,9 @@ func Read(path string) (*Contents, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(file) == 0 {
+		return nil, fmt.Errorf("%q is empty", path)
+	}
 	contents, _, err := parse(file)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %q: %w", path, err)
@@ -136,6 +139,12 @@ func parse(file []byte) (contents *Contents, txid uint64, err error) {
 		p.fault("one of its two meta pages is not valid")
 	}
 
+	for id := range min(2, uint64(len(p.use))) {
+		if header := file[id*m.pageSize:]; native.Uint64(header) != id || native.Uint16(header[8:]) != metaPage {
+			p.fault("page %d has a bad header", id)
+		}
+	}
+
 	var buckets []element
 	p.walk(&tree{visit: func(e element) { buckets = append(buckets, e) }}, p.claim(m.root), 0)
 	sound, ours := p.damage == nil, false
@@ -146,11 +155,13 @@ func parse(file []byte) (contents *Contents, txid uint64, err error) {
 		}
 		expected += p.walkBucket(b, p.record)
 	}
+	// Damage to the root can hide our bucket, but hardly its name and its records both.
+	foreign := !ours && p.records == 0 && !bytes.Contains(file, []byte(bucketName))
 	switch {
-	case sound && !ours && len(buckets) > 0 && p.records == 0:
+	case sound && foreign && len(buckets) > 0:
 		return nil, 0, fmt.Errorf("%w, but some other bbolt database", ErrForeign)
-	case len(buckets) > 1 || len(buckets) == 1 && !ours:
-		p.fault("it has an unknown bucket")
+	case len(buckets) > 1 || !ours && m.txid > 1:
+		p.fault("its root does not hold the one bucket that it should")
 	case p.records != expected:
 		p.fault("it has %d of its %d records", p.records, expected)
 	}
@@ -195,7 +206,7 @@ func (p *parser) decode(kind byte, id uint64, fields []byte) bool {
 	c := coder{buf: fields, reading: true}
 	switch kind {
 	case kindProcess:
-		r := Process{ID: id}
+		r := Process{State: State{ID: id}}
 		if c.process(&r); !c.bad {
 			if p.contents.Processes == nil {
 				// Growing a slice of large records costs more than decoding them.

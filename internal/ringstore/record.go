@@ -14,8 +14,12 @@ package ringstore
 
 import "time"
 
-// Rings is the number of rings: 0 is critical, Rings-1 is noise.
-const Rings = 6
+const (
+	// Rings is the number of rings: 0 is critical, Rings-1 is noise.
+	Rings = 6
+	// HistoryEvery is how often the record of a present process is written, even if its ring stays.
+	HistoryEvery = 15 * time.Minute
+)
 
 // Reason says what chose a ring.
 type Reason uint8
@@ -34,8 +38,19 @@ func (r Reason) String() string {
 	return [Reasons]string{"new", "workload", "usage", "leak", "rule"}[r]
 }
 
-// Process is what is known of one process.
+// Process is the record of one process.
 type Process struct {
+	State
+	// The labels are for people, and are cut to fit the record.
+	Host, Workload, Instance, Rule string
+}
+
+// State is what is known of a process. The fields that each scrape uses come first, to share cache lines.
+type State struct {
+	// Key is a hash of the whole identity.
+	Key uint64
+	// Born is when it was first seen, and Since when it took Ring.
+	Born, Since int64
 	// Seen is its newest believed timestamp, and Cadence the time between its scrapes.
 	Seen, Cadence int64
 	Tick          int64
@@ -60,21 +75,17 @@ type Process struct {
 
 	// ID orders the file, so that records of one age share pages.
 	ID uint64
-	// The keys are hashes of the identity, each including the parts before it.
-	HostKey, WorkloadKey, Key uint64
-	// Born is when it was first seen, and Since when it took Ring.
-	Born, Since int64
+	// HostKey and WorkloadKey are hashes of the identity, up to the end of that part.
+	HostKey, WorkloadKey uint64
 	// Kept is the timestamp of the last scrape that an interval passed.
 	Kept int64
 	// Past holds its earlier rings, newest first.
 	Past     [3]Stay
 	Baseline Baseline
-	// The labels are for people, and are cut to fit the record.
-	Host, Workload, Instance, Rule string
 }
 
 // Cores is the smoothed CPU usage. It is not known until a counter has two readings.
-func (p *Process) Cores() (cores float64, known bool) {
+func (p *State) Cores() (cores float64, known bool) {
 	for i := range p.CPU {
 		if c := &p.CPU[i]; c.Rated {
 			cores += float64(c.Rate)
@@ -115,18 +126,18 @@ type Baseline struct {
 
 const (
 	// FloorUnit is the bytes in one unit of a floor.
-	FloorUnit = 64 << 10
-	// MaxFloor is the highest floor: 8 TiB.
-	MaxFloor = 1<<27 - 1
+	FloorUnit = 128 << 10
+	// MaxFloor is the highest floor: 1 TiB.
+	MaxFloor = 1<<23 - 1
 	// Tiers is the number of window lengths.
-	Tiers = 4
+	Tiers = 5
 	// Windows is how many closed windows a tier keeps.
 	Windows = 6
 )
 
 // WindowLength is the length of a tier's windows, each a multiple of the first.
 func WindowLength(tier int) time.Duration {
-	return [Tiers]time.Duration{10 * time.Minute, 4 * time.Hour, 24 * time.Hour, 96 * time.Hour}[tier]
+	return [Tiers]time.Duration{10 * time.Minute, time.Hour, 4 * time.Hour, 24 * time.Hour, 96 * time.Hour}[tier]
 }
 
 // Floors is the history of a process's least memory per window.
@@ -135,6 +146,8 @@ type Floors struct {
 	Closes, Window int64
 	// Growth is in bytes per second, while Suspect is not zero.
 	Growth float32
+	// Peak is the highest floor at which a short tier has shown a leak.
+	Peak uint32
 	// Suspect has a bit for each tier that shows a leak.
 	Suspect uint8
 	Tiers   [Tiers]Tier

@@ -16,6 +16,9 @@ func (e *engine) logStart() {
 	stats := e.classifier.Stats()
 	e.logger.Info("Classifying processes", zap.String("path", e.cfg.State.Path),
 		zap.Int64("restored_processes", stats.TrackedProcesses), zap.Int64("restored_workloads", stats.TrackedWorkloads))
+	for _, warning := range e.matcher.Warnings() {
+		e.logger.Warn("A rule can never match", zap.String("detail", warning))
+	}
 	if interval := e.cfg.longestInterval(); interval > safeInterval {
 		e.logger.Warn("A ring's interval is over two minutes. At a Prometheus backend its series flicker, and a five-minute rate has gaps",
 			zap.Duration("interval", interval))

@@ -44,20 +44,36 @@ func eachMetric(rm pmetric.ResourceMetrics, f func(pmetric.Metric)) {
 }
 
 func eachPoint(rm pmetric.ResourceMetrics, f func(point)) {
+	eachMetric(rm, func(m pmetric.Metric) { eachPointOf(m, f) })
+}
+
+func eachPointOf(m pmetric.Metric, f func(point)) {
+	switch m.Type() {
+	case pmetric.MetricTypeGauge:
+		visit(m.Gauge().DataPoints(), f)
+	case pmetric.MetricTypeSum:
+		visit(m.Sum().DataPoints(), f)
+	case pmetric.MetricTypeHistogram:
+		visit(m.Histogram().DataPoints(), f)
+	case pmetric.MetricTypeExponentialHistogram:
+		visit(m.ExponentialHistogram().DataPoints(), f)
+	case pmetric.MetricTypeSummary:
+		visit(m.Summary().DataPoints(), f)
+	}
+}
+
+func hasMarker(rm pmetric.ResourceMetrics) (found bool) {
 	eachMetric(rm, func(m pmetric.Metric) {
-		switch m.Type() {
-		case pmetric.MetricTypeGauge:
-			visit(m.Gauge().DataPoints(), f)
-		case pmetric.MetricTypeSum:
-			visit(m.Sum().DataPoints(), f)
-		case pmetric.MetricTypeHistogram:
-			visit(m.Histogram().DataPoints(), f)
-		case pmetric.MetricTypeExponentialHistogram:
-			visit(m.ExponentialHistogram().DataPoints(), f)
-		case pmetric.MetricTypeSummary:
-			visit(m.Summary().DataPoints(), f)
+		if points, _, ok := numbers(m); ok {
+			// Nearly all points are these, so they get a loop without calls.
+			for i := range points.Len() {
+				found = found || points.At(i).Flags().NoRecordedValue()
+			}
+		} else {
+			eachPointOf(m, func(p point) { found = found || p.marker })
 		}
 	})
+	return found
 }
 
 func countPoints(rm pmetric.ResourceMetrics) (n int64) {

@@ -49,6 +49,7 @@ type engine struct {
 type batch struct {
 	sighting sighting
 	arms     [maxArms]struct{ in, out int64 }
+	thinned  [ringstore.Rings]int64
 }
 
 func startEngine(set processor.Settings, cfg *Config) (*engine, error) {
@@ -87,6 +88,12 @@ func (e *engine) process(ctx context.Context, md pmetric.Metrics) (pmetric.Metri
 	before := resources.Len()
 	resources.RemoveIf(func(rm pmetric.ResourceMetrics) bool { return !e.classify(ctx, b, rm) })
 
+	for ring, points := range b.thinned {
+		if points != 0 {
+			e.thinned[ring].Add(points)
+			b.thinned[ring] = 0
+		}
+	}
 	for i := range b.arms {
 		if arm := &b.arms[i]; arm.in != 0 {
 			e.classifier.CountPoints(i, arm.in, arm.out)
@@ -121,25 +128,29 @@ func (e *engine) classify(ctx context.Context, b *batch, rm pmetric.ResourceMetr
 	e.reader.measure(s, rm)
 	v := e.classifier.Observe(&s.Sighting)
 
-	var points, dropped int64
-	if v.Thin || v.Arm != policy.NoArm {
-		points = countPoints(rm)
-	}
+	kept := s.points
 	if v.Thin {
-		thin(rm)
-		dropped = points - countPoints(rm)
-		e.thinned[v.Ring].Add(dropped)
+		// Mostly nothing is left, and then the resource can go in one piece.
+		if kept = 0; s.hasDelta || hasMarker(rm) {
+			thin(rm)
+			kept = countPoints(rm)
+		}
+		b.thinned[v.Ring] += max(s.points-kept, 0)
 	}
 	if v.Arm != policy.NoArm {
-		b.arms[v.Arm].in += points
-		b.arms[v.Arm].out += points - dropped
+		b.arms[v.Arm].in += s.points
+		b.arms[v.Arm].out += min(kept, s.points)
 	}
 	// The gauge goes with the memory metric, so a split scrape gets it once.
-	if s.hasMemory && !s.hasGrowth && s.Time != 0 && (v.Cleared || v.Suspect && (!v.Thin || s.Ended)) {
-		addGrowth(rm, s.Time, v.Growth, v.Cleared || s.Ended)
+	grows := s.hasMemory && !s.hasGrowth && s.Time != 0 && (v.Cleared || v.Suspect && (!v.Thin || s.Ended))
+	if v.Thin && kept == 0 {
+		if !grows {
+			return false
+		}
+		thin(rm)
 	}
-	if v.Thin && rm.ScopeMetrics().Len() == 0 {
-		return false
+	if grows {
+		addGrowth(rm, s.Time, v.Growth, v.Cleared || s.Ended)
 	}
 
 	if e.cfg.Target == targetResource {
@@ -151,10 +162,14 @@ func (e *engine) classify(ctx context.Context, b *batch, rm pmetric.ResourceMetr
 }
 
 func (e *engine) label(attributes pcommon.Map, v policy.Verdict) {
-	attributes.PutInt(e.cfg.Attribute, int64(v.Ring))
-	if v.Arm != policy.NoArm {
+	// A map that is left to grow by itself doubles.
+	if v.Arm == policy.NoArm {
+		attributes.EnsureCapacity(attributes.Len() + 1)
+	} else {
+		attributes.EnsureCapacity(attributes.Len() + 2)
 		attributes.PutStr(armAttribute, e.cfg.Experiment.Arms[v.Arm].Name)
 	}
+	attributes.PutInt(e.cfg.Attribute, int64(v.Ring))
 }
 
 // addGrowth appends the gauge of a suspect, or the marker that ends its series.

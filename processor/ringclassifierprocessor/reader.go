@@ -23,13 +23,17 @@ var commandLines = []string{"process.command", "process.command_line", "process.
 type sighting struct {
 	policy.Sighting
 	hostMissing, hasMemory, hasGrowth bool
+	// points and hasDelta are known only if the reader surveys.
+	points   int64
+	hasDelta bool
 }
 
 // reader fills a sighting from a resource, without allocating.
 type reader struct {
 	host, workload, process []identityAttribute
 	cpu, memory             string
-	thinning                bool
+	// survey means that an interval or an experiment needs to know of every metric.
+	survey bool
 }
 
 type identityAttribute struct {
@@ -47,7 +51,7 @@ func newReader(cfg *Config) reader {
 	return reader{
 		host: attributes(cfg.Identity.Host), workload: attributes(cfg.Identity.Workload), process: attributes(cfg.Identity.Process),
 		cpu: cfg.Metrics.CPU, memory: cfg.Metrics.Memory,
-		thinning: cfg.longestInterval() > 0,
+		survey: cfg.longestInterval() > 0 || cfg.Experiment != nil,
 	}
 }
 
@@ -85,7 +89,7 @@ func appendValues(id []byte, attributes pcommon.Map, wanted []identityAttribute)
 func (r *reader) measure(s *sighting, rm pmetric.ResourceMetrics) {
 	s.Time, s.Ended, s.Metrics = 0, false, s.Metrics[:0]
 	s.CPU, s.Memory = [ringstore.CPUModes]policy.Reading{}, policy.Reading{}
-	s.hasMemory, s.hasGrowth = false, false
+	s.hasMemory, s.hasGrowth, s.hasDelta, s.points = false, false, false, 0
 	var byState [ringstore.CPUModes]policy.Reading
 
 	eachMetric(rm, func(m pmetric.Metric) {
@@ -101,8 +105,13 @@ func (r *reader) measure(s *sighting, rm pmetric.ResourceMetrics) {
 			s.hasGrowth = true
 			return
 		}
-		if r.thinning && !isDelta(m) {
-			s.Metrics = append(s.Metrics, xxhash.Sum64String(name))
+		if !r.survey {
+			return
+		}
+		if s.points += int64(pointCount(m)); isDelta(m) {
+			s.hasDelta = true
+		} else {
+			s.Metrics = append(s.Metrics, name)
 		}
 	})
 	// A source that is between two conventions may send each point under both.

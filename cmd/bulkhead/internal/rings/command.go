@@ -90,5 +90,20 @@ func read(path string, warnings io.Writer) (*ringstore.Contents, error) {
 	default:
 		fmt.Fprintf(warnings, "Warning: %q is damaged (%v). Showing only the records whose checksums hold.\n", path, state.Damage)
 	}
+	markSilent(state.Processes)
 	return state, nil
+}
+
+// markSilent finds the processes of hosts that no longer report. They keep their
+// places in the file, but their records have missed the writes of history.
+func markSilent(records []ringstore.Process) {
+	var newest int64
+	for i := range records {
+		newest = max(newest, records[i].Tick)
+	}
+	for i := range records {
+		if r := &records[i]; newest-r.Tick > 2*(int64(ringstore.HistoryEvery)+r.Cadence) {
+			r.Present = false
+		}
+	}
 }

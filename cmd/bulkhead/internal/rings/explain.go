@@ -82,13 +82,13 @@ func explain(state *ringstore.Contents, name, host string) (answer, error) {
 	e := &explanation{Processes: []explained{}, Workloads: []workload{}}
 	theirs := map[uint64]bool{}
 	for _, r := range selectProcesses(state, func(r *ringstore.Process) bool {
-		return onHost(r.Host, host) && (named(r.Instance, name) || named(r.Workload, name))
+		return onHost(r.Host, host) && (ringstore.Named(r.Instance, name) || ringstore.Named(r.Workload, name))
 	}) {
 		e.Processes = append(e.Processes, newExplained(r, state.Experiments))
 		theirs[r.WorkloadKey] = true
 	}
 	for _, w := range state.Workloads {
-		if theirs[w.Key] || onHost(w.Host, host) && named(w.Workload, name) {
+		if theirs[w.Key] || onHost(w.Host, host) && ringstore.Named(w.Workload, name) {
 			e.Workloads = append(e.Workloads, workload{ringstore.Show(w.Host), ringstore.Show(w.Workload), w.Ring, utc(w.Seen), newBaseline(w.Baseline)})
 		}
 	}
@@ -161,7 +161,7 @@ func why(r *ringstore.Process) string {
 		fmt.Fprintf(&s, " Usage alone calls for ring %d.", r.Usage)
 	}
 	if !r.Present {
-		s.WriteString(" It is absent now: its place is free, and its history is kept.")
+		s.WriteString(" It is absent now, and its history is kept.")
 	}
 	return s.String()
 }
@@ -192,7 +192,14 @@ func (e *explained) writeText(w io.Writer) {
 		fmt.Fprintf(w, "  Arm\t%s, of the experiment %s\n", cell(e.Arm), cell(e.Experiment))
 	}
 	fmt.Fprintf(w, "  First seen\t%s UTC\n", stamp(e.FirstSeen))
-	fmt.Fprintf(w, "  Usage\t%s cores and %s, as of %s UTC\n", e.cores(), e.memory(), stamp(e.LastSeen))
+	var usage []string
+	if e.CPUCores != nil {
+		usage = append(usage, e.cores()+" cores")
+	}
+	if e.MemoryBytes != nil {
+		usage = append(usage, e.memory())
+	}
+	fmt.Fprintf(w, "  Usage\t%s, as of %s UTC\n", cmp.Or(strings.Join(usage, " and "), "not known"), stamp(e.LastSeen))
 	e.Baseline.writeText(w)
 	switch {
 	case e.Suspect:

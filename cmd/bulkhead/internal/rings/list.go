@@ -30,6 +30,9 @@ func listCommand() *cobra.Command {
 				return nil, fmt.Errorf("--ring must be from 0 to %d, not %d", ringstore.Rings-1, ring)
 			}
 		}
+		if *host != "" && !slices.ContainsFunc(state.Processes, func(r ringstore.Process) bool { return onHost(r.Host, *host) }) {
+			return nil, fmt.Errorf("the file holds no process of the host %q", *host)
+		}
 		l := &listing{Processes: []process{}}
 		for _, r := range selectProcesses(state, func(r *ringstore.Process) bool {
 			return onHost(r.Host, *host) && (len(*rings) == 0 || slices.Contains(*rings, int(r.Ring)))

@@ -19,7 +19,7 @@ type process struct {
 	Host     string `json:"host"`
 	Workload string `json:"workload"`
 	Process  string `json:"process"`
-	// Present is false once it has given up its place. Ring is then the last that it had.
+	// Present is false once it is no longer reported. Ring is then the last that it had.
 	Present     bool      `json:"present"`
 	Ring        uint8     `json:"ring"`
 	WantedRing  uint8     `json:"wanted_ring"`
@@ -67,13 +67,7 @@ func selectProcesses(state *ringstore.Contents, chosen func(*ringstore.Process) 
 	return records
 }
 
-// named reports whether a name is a whole label, or one attribute value in it.
-func named(label, name string) bool {
-	values := ringstore.Values(label)
-	return slices.Contains(values, name) || strings.Join(values, "/") == name
-}
-
-func onHost(label, host string) bool { return host == "" || named(label, host) }
+func onHost(label, host string) bool { return host == "" || ringstore.Named(label, host) }
 
 func utc(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }
 

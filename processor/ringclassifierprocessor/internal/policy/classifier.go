@@ -4,6 +4,7 @@
 package policy
 
 import (
+	"bytes"
 	"strings"
 	"sync"
 
@@ -34,25 +35,29 @@ type Classifier struct {
 	log    eventLog
 }
 
-// process is a record, and what need not survive a restart.
+// process is a record, and what need not survive a restart. It just fits an allocation of 576 bytes.
 type process struct {
 	host *host
+	// follower came after it in the last batch that held both.
+	follower *process
 	// round and heard are the host's round and elapsed time at the last sighting.
 	round, heard int64
-	rule         int32
+	// ahead and behind are timestamps that are not believed yet.
+	ahead, behind int64
+	cleared       int64
+	passes        *passes
+	// slot is its index in host.present.
+	rule, slot  int32
+	behindCount uint8
 	// arm is one more than the index of its arm, or zero before it is looked up.
 	arm uint8
 	// ticket means that it holds a place in the budget of its rule.
 	ticket bool
 	mature bool
 	mirrored
-	doubt doubt
-	// slot is its index in host.present.
-	slot    int
-	cleared int64
-	passes  *passes
 
-	ringstore.Process
+	ringstore.State
+	workload, instance string
 }
 
 // New returns a classifier without state.
@@ -79,7 +84,7 @@ func (c *Classifier) Observe(s *Sighting) Verdict {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	p := c.find(key)
+	p := c.findNext(key, s)
 	switch {
 	case p == nil && s.Time != 0 && !s.Ended:
 		if p = c.admit(key, s); p == nil {
@@ -121,7 +126,7 @@ func (c *Classifier) admit(key uint64, s *Sighting) *process {
 	}
 	p := &process{host: h, rule: NoRule}
 	p.Key, p.HostKey, p.WorkloadKey = key, s.hostKey(), s.workloadKey()
-	p.Host, p.Workload, p.Instance = h.name, label(s.Identity[s.HostEnd:s.WorkloadEnd]), label(s.Identity[s.WorkloadEnd:])
+	p.workload, p.instance = label(s.Identity[s.HostEnd:s.WorkloadEnd]), label(s.Identity[s.WorkloadEnd:])
 	p.Seen = s.Time
 	c.insert(p)
 	c.begin(p, s.Time)
@@ -134,8 +139,8 @@ func (c *Classifier) admit(key uint64, s *Sighting) *process {
 
 // label keeps enough of a part of the identity to show to people.
 func label(values []byte) string {
-	s := strings.TrimRight(string(values[:min(len(values), ringstore.MaxLabel+1)]), ringstore.LabelSeparator)
-	return ringstore.Cut(s, ringstore.MaxLabel)
+	// Cut may return a part of its input, which must not keep a huge one alive.
+	return strings.Clone(ringstore.Cut(string(bytes.TrimRight(values, ringstore.LabelSeparator)), ringstore.MaxLabel))
 }
 
 // begin gives a process the history of one that has just started.

@@ -84,7 +84,7 @@ func (h *host) matches(rule int32) (n int, examples []string) {
 	counts := map[string]int{}
 	for _, p := range h.present {
 		if p.rule == rule {
-			counts[p.Workload]++
+			counts[p.workload]++
 			n++
 		}
 	}
@@ -110,7 +110,7 @@ func (c *Classifier) logSpill(p *process) {
 		return
 	}
 	c.log.spillSaid[said] = true
-	c.log.add(Event{Kind: kind, Name: p.Rule, Host: p.Host, Ring: p.Want, Budget: budget, host: p.host, rule: p.rule})
+	c.log.add(Event{Kind: kind, Name: c.ruleName(p), Host: p.host.name, Ring: p.Want, Budget: budget, host: p.host, rule: p.rule})
 }
 
 func (c *Classifier) logLeak(p *process) {
@@ -119,7 +119,7 @@ func (c *Classifier) logLeak(p *process) {
 	}
 	if c.log.leaks++; c.log.leaks <= maxLeakEvents {
 		c.log.add(Event{
-			Kind: LeakSuspected, Host: p.Host, Workload: p.Workload, Process: p.Instance,
+			Kind: LeakSuspected, Host: p.host.name, Workload: p.workload, Process: p.instance,
 			Bytes: float64(p.Memory.Bytes), Growth: float64(p.Floors.Growth),
 		})
 	}

@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// historyEvery is how often all histories are written.
-	historyEvery = 15 * minute
 	// lockedRecords is how many records are handled in one hold of the lock.
 	lockedRecords = 256
 	// recordsPerWrite bounds a transaction. bbolt needs room for a second copy of
@@ -88,13 +86,11 @@ func inChunks[E any](c *Classifier, entries []E, visit func(E)) {
 // are due or asked for. After an error the file is out of step until Restore.
 // Calls of Flush and Restore must not overlap.
 func (c *Classifier) Flush(history bool, write func(*ringstore.Changes) error) error {
-	c.markHistory(history)
-
 	c.mu.Lock()
 	m := &c.mirror
-	processes, workloads := m.processes, m.workloads
-	changes := ringstore.Changes{DeletedProcesses: m.deletedProcesses, DeletedWorkloads: m.deletedWorkloads}
-	m.processes, m.workloads, m.deletedProcesses, m.deletedWorkloads = nil, nil, nil, nil
+	processes, steady := m.processes, c.dueHistories(history)
+	changes := ringstore.Changes{DeletedProcesses: m.deletedProcesses}
+	m.processes, m.deletedProcesses = nil, nil
 	if c.trial.dirty {
 		c.trial.dirty = false
 		for _, e := range c.trial.all {
@@ -115,56 +111,77 @@ func (c *Classifier) Flush(history bool, write func(*ringstore.Changes) error) e
 			changes = ringstore.Changes{Processes: changes.Processes[:0], Workloads: changes.Workloads[:0]}
 		}
 	}
-	changes.Processes = make([]ringstore.Process, 0, min(len(processes), recordsPerWrite+lockedRecords))
-	drain(c, processes, func(p *process) { changes.Processes = append(changes.Processes, p.Process) }, commit)
-	drain(c, workloads, func(w *workload) { changes.Workloads = append(changes.Workloads, w.Workload) }, commit)
-	commit(1)
-	return err
-}
-
-// drain copies dirty entries in the order of the file, so that a transaction touches few pages.
-func drain[E entry](c *Classifier, queue []E, take func(E), commit func(least int)) {
-	// Zero wraps round: entries without an ID come last, in the order of their arrival.
-	slices.SortStableFunc(queue, func(a, b E) int { return cmp.Compare(*a.id()-1, *b.id()-1) })
-	for chunk := range slices.Chunk(queue, lockedRecords) {
-		inChunks(c, chunk, func(e E) {
-			if e.state().dirty = false; e.state().gone {
-				return
-			}
-			if *e.id() == 0 {
-				c.mirror.lastID++
-				*e.id() = c.mirror.lastID
-			}
-			take(e)
+	changes.Processes = make([]ringstore.Process, 0, min(len(processes)+len(steady), recordsPerWrite+lockedRecords))
+	drain(c, processes, steady, commit, func(p *process) {
+		changes.Processes = append(changes.Processes, ringstore.Process{
+			State: p.State, Host: p.host.name, Workload: p.workload, Instance: p.instance, Rule: c.ruleName(p),
 		})
-		commit(recordsPerWrite)
-	}
-}
-
-// markHistory queues what has changed without a change of assignment. An absent
-// process was queued when it left, and a silent host's do not change.
-func (c *Classifier) markHistory(forced bool) {
-	c.mu.Lock()
-	since := c.mirror.historyAt
-	if !forced && c.tick-since < historyEvery {
-		c.mu.Unlock()
-		return
-	}
-	c.mirror.historyAt = c.tick
-	var processes []*process
-	for _, h := range c.hosts {
-		if h.heard >= since {
-			processes = append(processes, h.present...)
-		}
-	}
-	workloads := c.workloads.Values()
-	c.mu.Unlock()
-
-	inChunks(c, processes, c.markDirty)
-	inChunks(c, workloads, func(w *workload) {
-		if w.unsaved {
+		// The history of a workload goes with that of its processes.
+		if w, ok := c.workloads.Peek(p.WorkloadKey); ok && w.unsaved {
 			w.unsaved = false
 			c.markWorkloadDirty(w)
 		}
 	})
+
+	c.mu.Lock()
+	workloads := m.workloads
+	changes.DeletedWorkloads, m.workloads, m.deletedWorkloads = m.deletedWorkloads, nil, nil
+	c.mu.Unlock()
+	drain(c, workloads, nil, commit, func(w *workload) { changes.Workloads = append(changes.Workloads, w.Workload) })
+	commit(1)
+	return err
+}
+
+// dueHistories returns the processes that change without a change of assignment, if
+// it is their turn. An absent one was queued when it left, and a silent host's do not change.
+func (c *Classifier) dueHistories(forced bool) []*process {
+	since := c.mirror.historyAt
+	if !forced && c.tick-since < int64(ringstore.HistoryEvery) {
+		return nil
+	}
+	c.mirror.historyAt = c.tick
+	due := make([]*process, 0, c.young.Len()+c.old.Len())
+	for _, h := range c.hosts {
+		if h.heard >= since {
+			due = append(due, h.present...)
+		}
+	}
+	return due
+}
+
+// drain copies the queued and the steady entries in the order of the file, so that a
+// transaction touches few pages. A commit follows every few holds of the lock.
+func drain[E entry](c *Classifier, queue, steady []E, commit func(least int), take func(E)) {
+	// An odd order marks a queued entry. One that is in both lists comes first as a
+	// steady one, while it is still dirty, and is skipped then.
+	type turn struct {
+		order uint64
+		entry E
+	}
+	turns := make([]turn, 0, len(queue)+len(steady))
+	for _, e := range steady {
+		turns = append(turns, turn{2 * *e.id(), e})
+	}
+	for i, e := range queue {
+		turns = append(turns, turn{2*cmp.Or(*e.id(), c.mirror.lastID+1+uint64(i)) + 1, e})
+	}
+	slices.SortFunc(turns, func(a, b turn) int { return cmp.Compare(a.order, b.order) })
+
+	for chunk := range slices.Chunk(turns, lockedRecords) {
+		inChunks(c, chunk, func(t turn) {
+			state := t.entry.state()
+			if t.order%2 == 1 {
+				state.dirty = false
+			}
+			if state.dirty || state.gone {
+				return
+			}
+			if *t.entry.id() == 0 {
+				c.mirror.lastID++
+				*t.entry.id() = c.mirror.lastID
+			}
+			take(t.entry)
+		})
+		commit(recordsPerWrite)
+	}
 }

@@ -71,7 +71,7 @@ func (h *host) rulePool(rule int32) *pool {
 }
 
 func (h *host) enter(p *process) {
-	p.Present, p.slot = true, len(h.present)
+	p.Present, p.slot = true, int32(len(h.present))
 	h.present = append(h.present, p)
 }
 

@@ -3,12 +3,11 @@
 
 package policy
 
+import "github.com/cespare/xxhash/v2"
+
 // passes remembers the last scrapes of a process that an interval let through,
 // so that the rest of a split scrape and a retry get the same answer.
-type passes struct {
-	recent [8]pass
-	next   uint8
-}
+type passes [7]pass
 
 type pass struct {
 	at int64
@@ -32,12 +31,12 @@ func (p *process) pass(s *Sighting, interval int64) bool {
 	var metrics, passed uint64
 	for _, name := range s.Metrics {
 		// The slot is the salt, so that two names do not share a bit for long.
-		metrics |= 1 << (mix(name+uint64(start)) >> 58)
+		metrics |= 1 << (mix(xxhash.Sum64String(name)+uint64(start)) >> 58)
 	}
 
 	forgotten := true
-	for i := range p.passes.recent {
-		r := &p.passes.recent[i]
+	for i := range p.passes {
+		r := &p.passes[i]
 		if r.at == s.Time {
 			r.metrics |= metrics
 			return true
@@ -60,6 +59,6 @@ func (p *process) pass(s *Sighting, interval int64) bool {
 }
 
 func (p *passes) add(r pass) {
-	p.recent[p.next] = r
-	p.next = (p.next + 1) % uint8(len(p.recent))
+	copy(p[1:], p[:])
+	p[0] = r
 }

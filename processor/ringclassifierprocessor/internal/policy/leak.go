@@ -20,6 +20,9 @@ const (
 	minLastShare = 0.75
 	// A floor has levelled off when it rises by less than this share of what it did.
 	levelShare = 0.25
+
+	// shortTiers has a bit for each tier that is too short to see a daily cycle whole.
+	shortTiers = 0b11
 )
 
 // tierTests says how many windows a tier looks at, and how far their floor must
@@ -29,6 +32,7 @@ var tierTests = [ringstore.Tiers]struct {
 	growth  float64
 }{
 	{windows: 5, growth: 512 * mib}, // 768 MiB an hour
+	{windows: 6, growth: 1280 * mib},
 	{windows: 6, growth: 400 * mib},
 	{windows: 6},
 	{windows: 6},
@@ -47,6 +51,9 @@ func closeWindows(f *ringstore.Floors, now int64, minGrowth float64) {
 	from, latest := f.Window, f.Tiers[0].Open
 	f.Window += passed
 	f.Closes += passed * window
+
+	// One rise of a large cycle looks like a leak. The next need not: it goes no higher.
+	seenBefore := f.Suspect&shortTiers == 0 && latest <= f.Peak+f.Peak/8
 
 	for i := len(f.Tiers) - 1; i >= 0; i-- {
 		t, length := &f.Tiers[i], ringstore.WindowLength(i)
@@ -67,7 +74,7 @@ func closeWindows(f *ringstore.Floors, now int64, minGrowth float64) {
 		case latest != 0 && latest < floors.low[1]:
 			// The memory was given back. No need to wait for a long window to say so.
 			f.Suspect &^= bit
-		case span == 0 || !fresh:
+		case span == 0, !fresh, seenBefore && bit&shortTiers != 0:
 		case floors.rises(least):
 			f.Suspect |= bit
 		case floors.levelled(least):
@@ -80,6 +87,8 @@ func closeWindows(f *ringstore.Floors, now int64, minGrowth float64) {
 	}
 	if f.Suspect == 0 {
 		f.Growth = 0
+	} else if f.Suspect&shortTiers != 0 {
+		f.Peak = max(f.Peak, latest)
 	}
 }
 

@@ -143,10 +143,17 @@ func (c *Classifier) tally(p *process, n int32) {
 }
 
 func (c *Classifier) setRule(p *process, rule int) {
-	p.rule, p.Rule, p.RuleKey = int32(rule), "", 0
+	p.rule, p.RuleKey = int32(rule), 0
 	if rule != NoRule {
-		p.Rule, p.RuleKey = c.cfg.Rules[rule].Name, c.ruleKeys[rule]
+		p.RuleKey = c.ruleKeys[rule]
 	}
+}
+
+func (c *Classifier) ruleName(p *process) string {
+	if p.rule == NoRule {
+		return ""
+	}
+	return c.cfg.Rules[p.rule].Name
 }
 
 // takeTicket seeks a place in the budget of the process's rule, if that has one.

@@ -83,8 +83,11 @@ type Sighting struct {
 	Ended  bool
 	CPU    [ringstore.CPUModes]Reading
 	Memory Reading
-	// Metrics holds hashes of the names of the metrics that an interval can drop.
-	Metrics []uint64
+	// Metrics names the metrics that an interval can drop.
+	Metrics []string
+
+	// last is the process of the sighting before, which makes a reused Sighting the faster.
+	last *process
 }
 
 func (s *Sighting) hostKey() uint64     { return xxhash.Sum64(s.Identity[:s.HostEnd]) }

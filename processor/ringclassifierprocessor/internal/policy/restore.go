@@ -42,17 +42,24 @@ func (c *Classifier) Restore(file *ringstore.Contents) {
 	c.mu.Unlock()
 
 	var claimants []*process
+	byWorkload := make(map[uint64]*process, len(workloads))
 	// If max_entries was lowered, the longest unseen go.
 	excess := len(processes) - c.cfg.MaxEntries
 	inChunks(c, processes, func(r *ringstore.Process) {
 		excess--
-		if p := c.restoreProcess(r, shift, excess >= 0); p != nil && r.Present {
-			claimants = append(claimants, p)
+		if p := c.restoreProcess(r, shift, excess >= 0); p != nil {
+			if byWorkload[p.WorkloadKey] = p; r.Present {
+				claimants = append(claimants, p)
+			}
 		}
 	})
 	excess = len(workloads) - c.cfg.MaxEntries
 	inChunks(c, workloads, func(r *ringstore.Workload) {
 		excess--
+		// One copy of the labels serves a workload and a process of it.
+		if p := byWorkload[r.Key]; p != nil {
+			r.Host, r.Workload = p.host.name, p.workload
+		}
 		c.restoreWorkload(r, shift, excess >= 0)
 	})
 	c.restorePlaces(claimants)
@@ -102,18 +109,15 @@ func (c *Classifier) restoreProcess(r *ringstore.Process, shift int64, excess bo
 	if h == nil {
 		h = c.addHost(r.HostKey, r.Host)
 	}
-	p = &process{Process: *r, host: h, round: h.round, heard: h.elapsed, mature: r.Floors.Window > 0}
+	p = &process{State: r.State, workload: r.Workload, instance: r.Instance, host: h, round: h.round, heard: h.elapsed, mature: r.Floors.Window > 0}
 	p.Present, p.Tick = false, r.Tick+shift
-	if p.Host == h.name {
-		p.Host = h.name // One copy of the string serves the whole host.
-	}
 	h.cadence = max(h.cadence, p.Cadence)
 	c.setRule(p, slices.Index(c.ruleKeys, r.RuleKey))
 	if p.Reason == ringstore.ReasonRule && p.rule == NoRule {
 		p.Reason = p.Basis
 	}
 	c.insert(p)
-	if shift != 0 {
+	if shift != 0 || p.RuleKey != r.RuleKey {
 		c.markDirty(p)
 	}
 	return p
@@ -133,11 +137,12 @@ func (c *Classifier) restorePlaces(claimants []*process) {
 			return
 		}
 		// One that was over its rule's budget must not take the ticket of one that was not.
-		if !p.OverRule || p.rule == NoRule || c.cfg.Rules[p.rule].Budget == 0 {
-			c.takeTicket(p, p.Seen)
+		if was := p.OverRule; !was || p.rule == NoRule || c.cfg.Rules[p.rule].Budget == 0 {
+			if c.takeTicket(p, p.Seen); p.OverRule != was {
+				c.markDirty(p)
+			}
 		}
 		if p.OverRule && p.Ring <= p.Want {
-			c.markDirty(p)
 			return
 		}
 		h.enter(p)

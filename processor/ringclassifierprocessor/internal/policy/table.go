@@ -12,8 +12,9 @@ import (
 const (
 	// A short-lived process is forgotten after this long, and a long-lived one
 	// is not evicted before.
-	grace     = hour
-	tidyEvery = minute
+	grace        = hour
+	tidyEvery    = minute
+	reorderEvery = 5 * minute
 	// tidyLimit bounds how long one sighting can be held up by expiry.
 	tidyLimit = 4096
 )
@@ -30,10 +31,38 @@ func newLRU[V *process | *workload](size int) *simplelru.LRU[uint64, V] {
 	return lru
 }
 
+// find counts as a use of the process.
 func (c *Classifier) find(key uint64) *process {
-	p, ok := c.old.Get(key)
+	p, ok := c.old.Peek(key)
 	if !ok {
 		p, _ = c.young.Get(key)
+	} else if c.dueInLRU(p) {
+		c.old.Get(key)
+	}
+	return p
+}
+
+// dueInLRU spares most sightings of a long-lived process the move to the front.
+// The order is then right to a few minutes, and eviction waits for an hour.
+func (c *Classifier) dueInLRU(p *process) bool {
+	return !p.mature || p.Tick/reorderEvery != c.tick/reorderEvery
+}
+
+// findNext is find for a run of sightings. A scrape lists its processes as the
+// last one did, so a guess saves the cache misses of the look-up.
+func (c *Classifier) findNext(key uint64, s *Sighting) *process {
+	last := s.last
+	if last != nil {
+		if p := last.follower; p != nil && p.Key == key && !p.gone && !c.dueInLRU(p) {
+			s.last = p
+			return p
+		}
+	}
+	p := c.find(key)
+	if p != nil {
+		if s.last = p; last != nil && !last.gone {
+			last.follower = p
+		}
 	}
 	return p
 }
@@ -87,6 +116,7 @@ func (c *Classifier) remove(p *process) {
 		c.release(p)
 	}
 	p.host.tracked--
+	p.follower = nil // A chain of removed processes would never be collected.
 	c.lruOf(p).Remove(p.Key)
 	p.forget(p.ID, &c.mirror.deletedProcesses)
 }
@@ -138,7 +168,7 @@ func (c *Classifier) teachWorkload(p *process, ringChanged bool) {
 			c.removeWorkload(oldest)
 			c.stats.Evictions.WorkloadsForRoom++
 		}
-		w = &workload{Workload: ringstore.Workload{Key: p.WorkloadKey, Host: p.Host, Workload: p.Workload}}
+		w = &workload{Workload: ringstore.Workload{Key: p.WorkloadKey, Host: p.host.name, Workload: p.workload}}
 		c.workloads.Add(w.Key, w)
 	}
 	if !known || ringChanged && w.Ring != p.Usage {

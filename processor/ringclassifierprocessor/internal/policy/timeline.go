@@ -26,18 +26,12 @@ const (
 	next
 )
 
-// doubt holds the timestamps that are not believed yet.
-type doubt struct {
-	ahead, behind int64
-	behindCount   uint8
-}
-
 // judge places a sighting on the process's own timeline, and moves Seen.
 // Downtime and a wrong clock look alike at first, so both wait for a second scrape.
 func (p *process) judge(s *Sighting) step {
 	now, gap := s.Time, s.Time-p.Seen
 	switch {
-	case now == 0, now == p.doubt.ahead:
+	case now == 0, now == p.ahead:
 		return stale
 	case gap < -lateness:
 		if !p.steppedBack(s) {
@@ -47,14 +41,14 @@ func (p *process) judge(s *Sighting) step {
 		return again
 	case gap <= p.longestGap():
 		p.learnCadence(gap)
-	case p.doubt.ahead != 0 && now > p.doubt.ahead:
-		p.learnCadence(now - p.doubt.ahead)
+	case p.ahead != 0 && now > p.ahead:
+		p.learnCadence(now - p.ahead)
 		p.forgetCounters()
 	default:
-		p.doubt.ahead = now
+		p.ahead = now
 		return leap
 	}
-	p.Seen, p.doubt = now, doubt{}
+	p.Seen, p.ahead, p.behind, p.behindCount = now, 0, 0, 0
 	// A move may have been stamped with a leap that proved false.
 	p.Since = min(p.Since, now)
 	return next
@@ -85,15 +79,15 @@ func (p *process) forgetCounters() {
 // steppedBack counts scrapes that advance in the past. After enough of them it
 // moves the process there, with its ring and its floors.
 func (p *process) steppedBack(s *Sighting) bool {
-	d, now := &p.doubt, s.Time
-	if now < d.behind {
-		d.behindCount = 0
+	now := s.Time
+	if now < p.behind {
+		p.behindCount = 0
 	}
-	if now != d.behind {
-		d.behindCount++
+	if now != p.behind {
+		p.behindCount++
 	}
-	d.behind = now
-	if d.behindCount < stepAfter || d.behindCount < stepAfterReplay && p.counterFell(s) {
+	p.behind = now
+	if p.behindCount < stepAfter || p.behindCount < stepAfterReplay && p.counterFell(s) {
 		return false
 	}
 	p.Born, p.Decided, p.Memory.At = min(p.Born, now), min(p.Decided, now), min(p.Memory.At, now-1)

@@ -1,0 +1,206 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package ringstore
+
+import (
+	"bytes"
+	"os"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.etcd.io/bbolt"
+)
+
+var pageSize = os.Getpagesize()
+
+// requireOnlyTrue fails on a record that was not written last, and on a loss that goes unreported.
+func requireOnlyTrue(t *testing.T, want, got *Contents) {
+	t.Helper()
+	seen := map[uint64]bool{}
+	for _, p := range got.Processes {
+		if p.ID-1 >= uint64(len(want.Processes)) || want.Processes[p.ID-1] != p || seen[p.ID] {
+			t.Fatalf("a wrong record is believed: %+v", p)
+		}
+		seen[p.ID] = true
+	}
+	for _, w := range got.Workloads {
+		require.True(t, slices.Contains(want.Workloads, w), "a wrong workload is believed")
+	}
+	if got.Experiments != nil || got.Damage == nil {
+		require.Equal(t, want.Experiments, got.Experiments)
+	}
+	if got.Damage == nil && len(got.Processes)+len(got.Workloads) != len(want.Processes)+len(want.Workloads) {
+		t.Fatal("records are lost, and no damage is reported")
+	}
+}
+
+// requireRecovers takes a file through Open and a write. Damage that the walk missed would show here.
+func requireRecovers(t *testing.T, path string, want *Contents, file []byte) *Contents {
+	t.Helper()
+	require.NoError(t, os.WriteFile(path, file, 0o600))
+	store, got, err := Open(path)
+	require.NoError(t, err)
+	defer store.Close()
+	requireOnlyTrue(t, want, got)
+	if got.Damage != nil {
+		aside, err := os.ReadFile(path + DamagedSuffix)
+		require.NoError(t, err)
+		require.True(t, bytes.Equal(file, aside), "the damaged file is not kept as it was")
+		require.Len(t, mustRead(t, path).Processes, len(got.Processes), "what was read is not in the new file")
+	}
+
+	require.NoError(t, store.Write(&Changes{Processes: want.Processes, Workloads: want.Workloads, Experiments: want.Experiments}))
+	require.NoError(t, store.db.View(func(tx *bbolt.Tx) error { return <-tx.Check() }))
+	after := mustRead(t, path)
+	require.NoError(t, after.Damage)
+	requireOnlyTrue(t, want, after)
+	return got
+}
+
+// structure returns the offsets of the bytes that bbolt trusts: the metas, and the headers, elements and keys of the pages in use.
+func structure(file []byte) (offsets []int) {
+	span := func(from, n int) {
+		for i := range n {
+			offsets = append(offsets, from+i)
+		}
+	}
+	span(0, pageHeaderSize+metaSize)
+	span(pageSize, pageHeaderSize+metaSize)
+	m, _ := newestMeta(file)
+	w := newWalker(file, m)
+	for id := 2; id < len(w.use); id++ {
+		if page := file[id*pageSize:]; w.use[id] != free {
+			perElement := map[uint16]int{freelistPage: 8, branchPage: elementSize + keySize, leafPage: elementSize}[native.Uint16(page[8:])]
+			span(id*pageSize, pageHeaderSize+int(native.Uint16(page[10:]))*perElement)
+		}
+	}
+	span(int(m.root)*pageSize+pageHeaderSize+elementSize, len(bucketName)+bucketHeaderSize+pageHeaderSize+3*elementSize)
+	return offsets
+}
+
+func TestEveryBitOfTheStructureMayFlip(t *testing.T) {
+	t.Run("a tree", func(t *testing.T) { flipEveryBit(t, sample(30)) })
+	t.Run("a bucket inside the root page", func(t *testing.T) { flipEveryBit(t, sample(1)) })
+}
+
+func flipEveryBit(t *testing.T, want *Contents) {
+	path, file := writeFile(t, want)
+	random, missed := seeded(), 0
+	for _, offset := range structure(file) {
+		for bit := range 8 {
+			file[offset] ^= 1 << bit
+			got, _, err := parse(file)
+			require.NoError(t, err, "bit %d of byte %d", bit, offset)
+			requireOnlyTrue(t, want, got)
+			if got.Damage == nil {
+				missed++
+			}
+			// A flip that counts as no damage must be harmless to bbolt. Of the others, a sample is enough.
+			if got.Damage == nil && bit == offset%8 || random.IntN(200) == 0 {
+				requireRecovers(t, path, want, file)
+			}
+			file[offset] ^= 1 << bit
+		}
+	}
+	t.Logf("%d flips, of which %d count as no damage", 8*len(structure(file)), missed)
+}
+
+func TestAFlippedBitInARecordCostsThatRecord(t *testing.T) {
+	want := sample(60)
+	path, file := writeFile(t, want)
+	for _, p := range want.Processes[:10] {
+		var c coder
+		_, value := c.seal(kindProcess, p.ID, func() { c.process(&p) })
+		flipped := slices.Clone(value)
+		flipped[int(p.ID)*17%len(value)] ^= 1 << (p.ID % 8)
+		got := requireRecovers(t, path, want, bytes.ReplaceAll(file, value, flipped))
+		require.ErrorContains(t, got.Damage, "checksum")
+		assert.Len(t, got.Processes, 59)
+	}
+}
+
+func TestAnyTruncation(t *testing.T) {
+	want := sample(60)
+	path, file := writeFile(t, want)
+	kept := 0
+	for size := 1; size < len(file); size += pageSize * 3 / 4 {
+		got := requireRecovers(t, path, want, file[:size])
+		require.GreaterOrEqual(t, len(got.Processes), kept, "a longer file gives less")
+		kept = len(got.Processes)
+	}
+	assert.Equal(t, 60, kept)
+}
+
+func TestAnyZeroedPageCostsAtMostItsOwnRecords(t *testing.T) {
+	want := sample(150)
+	path, file := writeFile(t, want)
+	m, _ := newestMeta(file)
+	for id := range int(m.pages) {
+		zeroed := slices.Clone(file)
+		clear(zeroed[id*pageSize:][:pageSize])
+		got := requireRecovers(t, path, want, zeroed)
+		assert.GreaterOrEqual(t, len(got.Processes), 150-pageSize/150, "page %d", id)
+	}
+}
+
+// bbolt would follow such a page until the stack overflows, which nothing can recover from.
+func TestAPageThatIsItsOwnChild(t *testing.T) {
+	want := sample(150)
+	path, file := writeFile(t, want)
+	for id := 2; id < len(file)/pageSize; id++ {
+		if page := file[id*pageSize:]; native.Uint16(page[8:]) == branchPage {
+			native.PutUint64(page[pageHeaderSize+8:], uint64(id))
+		}
+	}
+	got := requireRecovers(t, path, want, file)
+	require.ErrorContains(t, got.Damage, "used twice")
+	assert.Len(t, got.Processes, 150, "the leaf that was cut off can still be read")
+}
+
+func TestRandomGarbage(t *testing.T) {
+	want := sample(60)
+	path, file := writeFile(t, want)
+	random := seeded()
+	for round := range 1500 {
+		spoilt := slices.Clone(file)
+		for range 1 + random.IntN(20) {
+			at := random.IntN(len(file))
+			for i := at; i < min(at+1<<random.IntN(10), len(file)); i++ {
+				spoilt[i] = byte(random.Uint32())
+			}
+		}
+		got, _, err := parse(spoilt)
+		require.NoError(t, err)
+		if requireOnlyTrue(t, want, got); round%30 == 0 {
+			requireRecovers(t, path, want, spoilt)
+		}
+	}
+}
+
+func TestDamageWhileOpenIsAnErrorAndFreesThePath(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows lets nobody else change a mapped file")
+	}
+	for name, damage := range map[string]func(path string, size int) error{
+		"truncated": func(path string, _ int) error { return os.Truncate(path, 0) },
+		"zeroed":    func(path string, size int) error { return os.WriteFile(path, make([]byte, size), 0o600) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			path, file := writeFile(t, sample(150))
+			store, _, err := Open(path)
+			require.NoError(t, err)
+			require.NoError(t, damage(path, len(file)))
+			changes := &Changes{Processes: sample(3).Processes}
+			require.ErrorContains(t, store.Write(changes), "damaged while open")
+			require.NoError(t, store.Close())
+
+			store, _ = mustOpen(t, path)
+			require.NoError(t, store.Write(changes))
+			assert.Equal(t, &Contents{Processes: changes.Processes}, mustRead(t, path))
+		})
+	}
+}

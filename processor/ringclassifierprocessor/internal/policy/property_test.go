@@ -1,0 +1,196 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+	"unsafe"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+)
+
+// mirrorFile stands in for the file, so that thousands of flushes take no time.
+type mirrorFile struct {
+	processes map[uint64]ringstore.Process
+	workloads map[uint64]ringstore.Workload
+}
+
+func (f *mirrorFile) write(c *ringstore.Changes) error {
+	for _, id := range c.DeletedProcesses {
+		delete(f.processes, id)
+	}
+	for _, id := range c.DeletedWorkloads {
+		delete(f.workloads, id)
+	}
+	for _, p := range c.Processes {
+		f.processes[p.ID] = p
+	}
+	for _, w := range c.Workloads {
+		f.workloads[w.ID] = w
+	}
+	return nil
+}
+
+func (f *mirrorFile) contents() *ringstore.Contents {
+	return &ringstore.Contents{Processes: slices.Collect(maps.Values(f.processes)), Workloads: slices.Collect(maps.Values(f.workloads))}
+}
+
+type actor struct {
+	host, name, pid    int
+	cores, mib, growth float64
+	seconds            float64
+}
+
+func (a *actor) sight(s *Sighting, at int64) {
+	s.Identity = fmt.Appendf(s.Identity[:0], "%d\x00", a.host)
+	s.HostEnd = len(s.Identity)
+	s.Identity = fmt.Appendf(s.Identity, "%d\x00", a.name)
+	s.WorkloadEnd = len(s.Identity)
+	s.Identity = fmt.Appendf(s.Identity, "%d\x00", a.pid)
+	s.Rule = NoRule
+	if a.name < 6 {
+		s.Rule = a.name / 2
+	}
+	s.Time, s.Metrics = at, []string{"cpu", "memory"}
+	s.CPU[0], s.Memory = Reading{At: at, Value: a.seconds}, Reading{At: at, Value: a.mib * mib}
+}
+
+func randomConfig(random *rand.Rand) Config {
+	cfg := Config{
+		Rules:   []Rule{{Name: "a", Budget: random.IntN(4)}, {Name: "b"}, {Name: "c", Ring: uint8(random.IntN(5)), Budget: random.IntN(3)}},
+		NewRing: 3, LeakRing: 1, MinDwell: 2 * time.Minute, MinGrowth: 100 * mib, MaxEntries: 30 + random.IntN(100), MaxAge: 2 * time.Hour,
+	}
+	for ring := range Overflow {
+		cfg.Budgets[ring] = random.IntN(8)
+	}
+	cfg.Rings[1].MinCores, cfg.Rings[2].MinCores, cfg.Rings[3].MinCores = 0.5, 0.05, 0.005
+	cfg.Rings[1].MinBytes, cfg.Rings[2].MinBytes, cfg.Rings[3].MinBytes = 1<<40, 1<<40, 1<<40
+	cfg.Rings[4].Interval = 3 * time.Minute
+	return cfg
+}
+
+// requireConsistent counts from scratch all that the classifier keeps up step by step.
+func requireConsistent(t *testing.T, c *Classifier) {
+	var live [ringstore.Rings]int64
+	var suspects int64
+	held, tickets := map[*pool]int{}, map[*pool]int{}
+	all := append(c.young.Values(), c.old.Values()...)
+	require.LessOrEqual(t, len(all), c.cfg.MaxEntries)
+	for _, p := range all {
+		require.Same(t, c.hosts[p.HostKey], p.host)
+		if p.ticket {
+			tickets[p.host.rules[p.rule]]++
+		}
+		if !p.Present {
+			continue
+		}
+		held[&p.host.rings[p.Ring]]++
+		if p.counted() {
+			live[p.Ring]++
+			suspects += int64(min(p.Floors.Suspect, 1))
+		}
+		// The long way of assign is the oracle of its fast path.
+		if p.Ring >= p.Want && c.stays(p) {
+			c.tally(p, -1)
+			require.Equal(t, p.Ring, c.place(p, p.Seen+hour))
+			c.tally(p, +1)
+		}
+	}
+	require.Equal(t, live, c.stats.Processes)
+	require.Equal(t, suspects, c.stats.Suspects)
+	for _, h := range c.hosts {
+		for ring, budget := range c.cfg.Budgets {
+			require.Equal(t, held[&h.rings[ring]], h.rings[ring].held)
+			require.True(t, budget == 0 || h.rings[ring].held <= budget)
+		}
+		for _, pool := range h.rules {
+			require.Equal(t, tickets[pool], pool.held)
+		}
+	}
+}
+
+func requireMirrored(t *testing.T, c *Classifier, file *mirrorFile) {
+	require.Len(t, file.processes, c.young.Len()+c.old.Len())
+	require.Len(t, file.workloads, c.workloads.Len())
+	for _, p := range append(c.young.Values(), c.old.Values()...) {
+		r := file.processes[p.ID]
+		if r.Key != p.Key || r.Ring != p.Ring || r.Present != p.Present || r.Usage != p.Usage || r.OverRule != p.OverRule && p.Present {
+			t.Fatalf("the file has %+v for %+v", r.State, p.State)
+		}
+	}
+}
+
+// Two classifiers see the same random hosts, with churn, gaps, wrong clocks, crashes and
+// edited configs. One reuses its Sighting and so guesses each process; the other looks each up.
+func TestRandomHosts(t *testing.T) {
+	for seed := range uint64(12) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			cfg, file := randomConfig(random), &mirrorFile{map[uint64]ringstore.Process{}, map[uint64]ringstore.Workload{}}
+			fast, plain, reused := New(cfg), New(cfg), &Sighting{}
+			actors, now := make([]*actor, 60), 1000*24*hour
+			for scrape := range 400 {
+				now += minute
+				var carried [3][ringstore.Rings]int
+				for i, a := range actors {
+					if a == nil || random.IntN(60) == 0 {
+						a = &actor{host: i / 20, name: random.IntN(25), pid: scrape*100 + i, mib: 10, growth: float64(20 * (random.IntN(8) / 7))}
+						actors[i] = a
+					}
+					if random.IntN(20) == 0 {
+						a.cores = []float64{0, 0.02, 0.2, 2}[random.IntN(4)]
+					}
+					a.seconds, a.mib = a.seconds+60*a.cores, a.mib+a.growth
+					if random.IntN(12) == 0 || a.host == 2 && scrape%200 > 110 {
+						continue
+					}
+					at := now + int64(i)
+					if seed%2 == 1 && random.IntN(50) == 0 {
+						at = []int64{0, 1, at - 3*minute, at - 24*hour, at + 10*minute, at + 9000*hour}[random.IntN(6)]
+					}
+					fresh := &Sighting{}
+					a.sight(fresh, at)
+					a.sight(reused, at)
+					v := fast.Observe(reused)
+					require.Equal(t, plain.Observe(fresh), v)
+					if at == now+int64(i) {
+						carried[a.host][v.Ring]++
+					}
+				}
+				for _, counts := range carried {
+					for ring, budget := range cfg.Budgets {
+						require.True(t, budget == 0 || counts[ring] <= budget, "scrape %d: %v carried, with budgets %v", scrape, counts, cfg.Budgets)
+					}
+				}
+				requireConsistent(t, fast)
+
+				switch roll := random.IntN(100); {
+				case roll < 30:
+					require.NoError(t, fast.Flush(false, file.write))
+					requireMirrored(t, fast, file)
+				case roll == 99:
+					if random.IntN(2) == 0 {
+						cfg = randomConfig(random)
+					}
+					fast, plain, reused = New(cfg), New(cfg), &Sighting{}
+					fast.Restore(file.contents())
+					plain.Restore(file.contents())
+				}
+			}
+		})
+	}
+}
+
+// The next size of allocation would take the heap beyond 1 KiB a process.
+func TestAProcessFitsItsAllocation(t *testing.T) {
+	assert.LessOrEqual(t, unsafe.Sizeof(process{}), uintptr(576))
+}

@@ -1,0 +1,218 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package ringclassifierprocessor
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+)
+
+func TestUsageChoosesTheRingAfterMinDwell(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		r.start()
+		all := []*fake{
+			r.spawn("a", "hot", 0.6, 1), r.spawn("a", "huge", 0, 2048),
+			r.spawn("a", "warm", 0.06, 1), r.spawn("a", "large", 0, 256),
+			r.spawn("a", "mild", 0.006, 1), r.spawn("a", "medium", 0, 32),
+			r.spawn("a", "idle", 0.0045, 31),
+		}
+		r.scrapeFor(10*time.Minute, all...)
+		assert.Equal(t, [6]int{3: 7}, countRings(all))
+		r.scrapeFor(30*time.Second, all...)
+		assert.Equal(t, []int{1, 1, 2, 2, 3, 3, 4}, ringsOf(all))
+		assert.EqualValues(t, 5, r.metric("moves"))
+	})
+}
+
+func TestARestartedServiceKeepsItsRing(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		r.start()
+		r.scrapeFor(11*time.Minute, r.spawn("a", "api", 1, 1))
+		r.kill()
+		r.start()
+		warmingUp, elsewhere := r.spawn("a", "api", 0, 1), r.spawn("b", "api", 0, 1)
+		r.scrapeFor(5*time.Minute, warmingUp, elsewhere)
+		assert.Equal(t, 1, warmingUp.ring)
+		assert.Equal(t, 3, elsewhere.ring, "a workload belongs to one host")
+	})
+}
+
+func TestFlapping(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		r.start()
+		hovers, swings := r.spawn("a", "hovers", 0, 1), r.spawn("a", "swings", 0, 1)
+		moves := map[*fake][]time.Time{}
+		r.scrape(hovers, swings)
+		for r.now.Sub(epoch) < 12*time.Hour {
+			hovers.cores = 0.5 + 0.05*(2*r.rand.Float64()-1)
+			// Far enough and slowly enough to cross the hysteresis in each cycle.
+			swings.cores = 0.45 + 0.45*math.Sin(2*math.Pi*r.now.Sub(epoch).Minutes()/8)
+			before := map[*fake]int{hovers: hovers.ring, swings: swings.ring}
+			r.scrape(hovers, swings)
+			for f, ring := range before {
+				if f.ring != ring {
+					moves[f] = append(moves[f], f.last)
+				}
+			}
+		}
+		assert.LessOrEqual(t, len(moves[hovers]), 2)
+		assert.Greater(t, len(moves[swings]), 20)
+		for _, times := range moves {
+			for i := 1; i < len(times); i++ {
+				require.GreaterOrEqual(t, times[i].Sub(times[i-1]), r.cfg.MinDwell)
+			}
+		}
+	})
+}
+
+func TestHiddenLeak(t *testing.T) {
+	for name, stop := range map[string]func(*replay){"clean stop": (*replay).stop, "SIGKILL": (*replay).kill} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(t *testing.T, r *replay) {
+				r.start()
+				f := r.spawn("a", "leaky", 0, 0)
+				f.memory = func(age time.Duration) float64 { return 1024 + 1024*min(age.Hours(), 3) }
+				for f.growth == nil && r.now.Sub(epoch) < time.Hour {
+					r.scrape(f)
+				}
+				require.NotNil(t, f.growth, "not suspected within the first hour")
+				t.Logf("suspected after %s", r.now.Sub(epoch))
+				assert.Equal(t, 1, f.ring)
+				assert.Less(t, f.mib, 2048.0, "usage alone must not explain the ring")
+				assert.InEpsilon(t, 1024*mib/3600.0, f.growth.DoubleValue(), 0.02)
+				r.scrapeFor(epoch.Add(2*time.Hour).Sub(r.now), f)
+				assert.Equal(t, 1, r.logs.FilterMessage("Suspected memory leak").Len())
+
+				stop(r)
+				r.start()
+				r.scrape(f)
+				require.NotNil(t, f.growth, "forgotten in the restart")
+				assert.EqualValues(t, 1, r.metric("suspects"))
+				assert.Equal(t, ringstore.ReasonLeak, r.storedProcess(f).Reason)
+
+				// At hour three it levels off, and the series of the gauge ends with a marker.
+				for !f.growth.Flags().NoRecordedValue() {
+					r.scrape(f)
+					require.NotNil(t, f.growth)
+					require.Less(t, r.now.Sub(epoch), 4*time.Hour)
+				}
+				assert.Greater(t, r.now.Sub(epoch), 3*time.Hour)
+				r.scrape(f)
+				assert.Nil(t, f.growth)
+				assert.Zero(t, r.metric("suspects"))
+				assert.Zero(t, r.logs.FilterMessage("Suspected memory leak").Len(), "logged again")
+			})
+		})
+	}
+}
+
+func TestSlowLeaksAreFoundAcrossRestarts(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		r.step = 5 * time.Minute
+		r.start()
+		week, weeks := r.spawn("a", "week", 0, 0), r.spawn("a", "weeks", 0, 0)
+		sawtooth := func(age time.Duration) float64 { return 200 * math.Mod(age.Minutes(), 47) / 47 }
+		week.memory = func(age time.Duration) float64 { return 500 + 100*age.Hours()/24 + sawtooth(age) }
+		weeks.memory = func(age time.Duration) float64 { return 500 + 8*age.Hours()/24 }
+		for days := 1; days <= 25; days++ {
+			r.scrapeFor(day-time.Hour, week, weeks)
+			assert.Equal(t, days >= 7, week.growth != nil, "day %d", days)
+			assert.Equal(t, days >= 25, weeks.growth != nil, "day %d", days)
+			r.kill()
+			r.now = r.now.Add(time.Hour)
+			r.start()
+		}
+		assert.InEpsilon(t, 100*mib/day.Seconds(), week.growth.DoubleValue(), 0.05)
+	})
+}
+
+func TestASuspicionEndsWhenTheMemoryIsGivenBack(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		r.step = 5 * time.Minute
+		r.start()
+		f := r.spawn("a", "cache", 0, 0)
+		f.memory = func(age time.Duration) float64 { return 100 + 100*age.Hours()/24 }
+		r.scrapeFor(7*day, f)
+		require.Equal(t, 1, f.ring)
+		f.memory, f.mib = nil, 100
+		r.scrapeFor(40*time.Minute, f)
+		assert.Nil(t, f.growth)
+		assert.Equal(t, 3, f.ring)
+	})
+}
+
+func TestALargeCycleIsSuspectedOnlyOnce(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		r.step = 5 * time.Minute
+		r.start()
+		f := r.spawn("a", "cache", 0, 0)
+		f.memory = func(age time.Duration) float64 { return 2100 - 2000*math.Cos(2*math.Pi*age.Hours()/24) }
+		r.scrapeFor(day, f)
+		require.Equal(t, 1, r.logs.FilterMessage("Suspected memory leak").Len())
+		r.restart()
+		r.scrapeFor(3*day, f)
+		require.Zero(t, r.logs.FilterMessage("Suspected memory leak").Len())
+
+		f.memory = func(age time.Duration) float64 { return 100 + 1024*(age-4*day).Hours() }
+		r.scrapeFor(5*time.Hour, f)
+		assert.NotNil(t, f.growth, "a rise beyond the cycle's peak is a leak")
+	})
+}
+
+func TestBehindCappedProcess(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		r.cfg.Rings.Ring2.Budget, r.step = 1, time.Minute
+		r.start()
+		f, other := r.spawn("a", "leaky", 0.1, 0), r.spawn("a", "other", 0.1, 1)
+		f.memory = func(age time.Duration) float64 { return 10 + 1000*age.Hours() }
+		r.scrapeFor(35*time.Minute, f)
+		require.Equal(t, 2, f.ring)
+
+		// It loses its seat: one scrape of markers, then nothing.
+		md := r.next(f, other)
+		for _, rm := range md.ResourceMetrics().All() {
+			if r.fakeOf(rm) == f {
+				markEnded(rm)
+			}
+		}
+		r.send(md)
+		assert.Equal(t, 2, f.ring)
+		r.scrapeFor(3*time.Hour, other)
+		assert.Equal(t, 2, other.ring, "its place is free meanwhile")
+
+		// Five windows make a suspicion, and four of them are from before.
+		r.scrapeFor(20*time.Minute, f, other)
+		require.NotNil(t, f.growth)
+		assert.InEpsilon(t, 1000*mib/3600.0, f.growth.DoubleValue(), 0.1, "the gap is not zero time")
+		stored := r.storedProcess(f)
+		assert.Equal(t, epoch.Add(time.Minute).UnixNano(), stored.Born)
+		cores, _ := stored.Cores()
+		assert.InEpsilon(t, 0.1, cores, 0.01, "the gap is not zero usage")
+	})
+}
+
+func TestAReusedPIDStartsAfresh(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		r.start()
+		reused, reset := r.spawn("a", "reused", 0.1, 0), r.spawn("a", "reset", 0.1, 0)
+		for _, f := range []*fake{reused, reset} {
+			f.memory = func(time.Duration) float64 { return 10 + 1024*r.now.Sub(epoch).Hours() }
+		}
+		r.scrapeFor(time.Hour, reused, reset)
+		require.Equal(t, []int{1, 1}, []int{reused.ring, reset.ring})
+
+		reused.born, reused.seconds, reset.seconds = r.now.Add(time.Second), 0, 0
+		r.scrapeFor(time.Minute, reused, reset)
+		assert.Nil(t, reused.growth)
+		assert.Equal(t, 2, reused.ring, "the ring of its workload")
+		assert.NotNil(t, reset.growth, "a counter reset alone keeps the history")
+		assert.EqualValues(t, 1, r.metric("suspects"))
+	})
+}
