@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
@@ -49,7 +50,7 @@ cannot be translated exactly stays as it is, and standard error tells why.
 CONFIG may also be Helm values or a Kubernetes manifest that holds one config,
 or "-" for standard input.`,
 		Example: "  bulkhead filter migrate config.yaml > migrated.yaml",
-		Args:    cobra.ExactArgs(1),
+		Args:    takesFiles(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return printable(runMigrate(cmd, args[0]))
 		},
@@ -85,7 +86,7 @@ of the data, whatever stands before it in a pipeline.
 Either file may be "-", for standard input.`,
 		Example: `  bulkhead filter explain config.yaml sample.json
   bulkhead filter migrate config.yaml | bulkhead filter explain - sample.json`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: takesFiles(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return printable(runExplain(cmd, args, int(values)))
 		},
@@ -122,11 +123,25 @@ func runExplain(cmd *cobra.Command, paths []string, values int) error {
 	return err
 }
 
+func takesFiles(most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 || len(args) > most {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+var otlpJSON = regexp.MustCompile(`^\s*\{\s*"resource(Metrics|Logs|Spans|Profiles)"`)
+
 func readConfig(cmd *cobra.Command, path string) (file *configfile.File, err error) {
 	err = withText(cmd, path, func(name string, text io.Reader) error {
 		data, err := io.ReadAll(io.LimitReader(text, maxConfigSize+1))
 		if err != nil {
 			return err
+		}
+		if otlpJSON.Match(data) {
+			return fmt.Errorf("%s: this is OTLP data; the first argument is the Collector's config", name)
 		}
 		if len(data) > maxConfigSize {
 			return fmt.Errorf("%s: over %d MiB, which is too large for a config", name, maxConfigSize>>20)

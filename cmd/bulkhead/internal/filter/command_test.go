@@ -105,6 +105,8 @@ func TestUsageErrors(t *testing.T) {
 	for want, args := range map[string][]string{
 		`unknown command "migrat"`: {"migrat"},
 		"open absent.yaml":         {"migrate", "absent.yaml"},
+		"migrate CONFIG":           {"migrate"},
+		"this is OTLP data":        {"explain", "testdata/sample.json", "testdata/tables.yaml"},
 		"only one of":              {"explain", "-", "-"},
 	} {
 		_, _, err := run(t, "", args...)

@@ -80,9 +80,15 @@ func (m matcher) attributeMatches(path string, n *yaml.Node) string {
 	if matchesAnyText.MatchString(re.String()) {
 		return fmt.Sprintf("(IsString(%s) and %s or IsInt(%[1]s) or IsDouble(%[1]s) or IsBool(%[1]s))", path, isMatch(path, re))
 	}
-	if mayMatchNumber(re) {
+	tree, _ := syntax.Parse(re.String(), syntax.Perl) // It has compiled.
+	matchesNonFinite := slices.ContainsFunc([]string{"NaN", "+Inf", "-Inf"}, re.MatchString)
+	if matchesNonFinite || fitsNumerals(tree) {
+		// Such as a status code. Both spell alike each finite number that is this short for either.
+		if !matchesNonFinite && isAnchored(tree) && longestMatch(tree) < len("1e-7") {
+			return fmt.Sprintf("(IsString(%s) or %[1]s > -100 and %[1]s < 1000) and %s", path, isMatch(path, re))
+		}
 		m.refuse(n, "the pattern can match a number, and OTTL spells some doubles differently (1e+21, NaN); "+
-			"if the attribute is never one, write it as the condition %s", isMatch(path, re))
+			"if the attribute is never such a double, write it as the condition %s", isMatch(path, re))
 	}
 	types := "IsString(" + path + ")"
 	if re.MatchString("true") || re.MatchString("false") {
@@ -93,13 +99,38 @@ func (m matcher) attributeMatches(path string, n *yaml.Node) string {
 
 var matchesAnyText = regexp.MustCompile(`^\^?(\.[*+]|\(\.[*+]\))\$?$|^\.?$`)
 
-// mayMatchNumber errs toward true.
-func mayMatchNumber(re *regexp.Regexp) bool {
-	tree, err := syntax.Parse(re.String(), syntax.Perl)
-	return err != nil || fitsNumerals(tree) || slices.ContainsFunc([]string{"NaN", "+Inf", "-Inf"}, re.MatchString)
+func isAnchored(re *syntax.Regexp) bool {
+	return re.Op == syntax.OpConcat && re.Sub[0].Op == syntax.OpBeginText && re.Sub[len(re.Sub)-1].Op == syntax.OpEndText
 }
 
-// fitsNumerals reports whether a match can be made of the characters of decimal numbers alone.
+// longestMatch bounds the characters of a match from above.
+func longestMatch(re *syntax.Regexp) (length int) {
+	const unbounded = 1 << 20
+	switch re.Op {
+	case syntax.OpBeginText, syntax.OpEndText, syntax.OpEmptyMatch:
+	case syntax.OpLiteral:
+		length = len(re.Rune)
+	case syntax.OpCharClass, syntax.OpAnyChar, syntax.OpAnyCharNotNL:
+		length = 1
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpQuest:
+		for _, sub := range re.Sub {
+			length += longestMatch(sub)
+		}
+	case syntax.OpAlternate:
+		for _, sub := range re.Sub {
+			length = max(length, longestMatch(sub))
+		}
+	case syntax.OpRepeat:
+		if length = re.Max * longestMatch(re.Sub[0]); re.Max < 0 {
+			length = unbounded
+		}
+	default:
+		length = unbounded
+	}
+	return min(length, unbounded)
+}
+
+// fitsNumerals reports whether a match can be made of the characters of decimal numbers alone. It errs toward true.
 func fitsNumerals(re *syntax.Regexp) bool {
 	const numerals = "0123456789.-"
 	switch re.Op {

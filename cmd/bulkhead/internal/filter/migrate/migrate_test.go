@@ -112,3 +112,16 @@ func TestStandIn(t *testing.T) {
 		assert.Equal(t, c.unknown, unknown, c.condition)
 	}
 }
+
+func TestPatternOnAnAttributeIsTranslatedIfNumbersMatchAlike(t *testing.T) {
+	for pattern, translated := range map[string]bool{
+		`^5..$`: true, `^(200|30[12])$`: true, `^\d{1,3}$`: true, `kube-probe/.*`: true,
+		`5..`: false, `^5`: false, `^5...$`: false, `^\d{3,}$`: false, `^...$`: false, `(?m)^5$`: false, `Inf`: false,
+	} {
+		result, err := migrateText(`
+processors: {filter: {spans: {exclude: {match_type: regexp, attributes: [{key: code, value: '` + pattern + `'}]}}}}
+service: {pipelines: {traces: {processors: [filter]}}}`)
+		require.NoError(t, err)
+		assert.Equal(t, translated, strings.Contains(string(result.Config), "routingfilter"), pattern)
+	}
+}
