@@ -33,7 +33,7 @@ var (
 	keys = []string{"env", "code", `odd "key"`}
 	// words are data. In a config, each dollar is doubled.
 	words    = []string{"prod", "prod-eu", "test", "api.calls", "api_calls", "", "5", "true", "a\nb", `C:\dir "x"`, "it's #1", "${HOME}", "$$", "größe"}
-	patterns = []string{"prod", "^prod$", "^api.calls", `api\.`, ".*", ".+", "^$", "e", "test|eu$", "(?i)PROD", "^a.b$", `\\dir "`, `\$$\{`, "ru", ".*service.*", "5", `^\d+$`}
+	patterns = []string{"prod", "^prod$", "^api.calls", `api\.`, ".*", ".+", "^$", "e", "test|eu$", "(?i)PROD", "^a.b$", `\\dir "`, `\$$\{`, "ru", ".*service.*", "5", `^\d+$`, "^5$", `^[-25].{0,2}$`, "^...$"}
 	// contexts holds each signal's OTTL contexts, outermost first.
 	contexts = map[string][]string{
 		"metrics":  {"resource", "scope", "metric", "datapoint"},

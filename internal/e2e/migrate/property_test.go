@@ -153,6 +153,10 @@ filter/outer-level-first:
   log_conditions:
     - resource.attributes["code"] != "prod" and Len(log.severity_number) == 1
     - resource.attributes["code"] != "prod"
+filter/status:
+  logs: {include: {match_type: regexp, record_attributes: [{key: code, value: '^[-25].{0,2}$'}]}}
+filter/allowed:
+  logs: {include: {match_type: strict, bodies: [prod, test, "5"]}}
 filter/events:
   traces: {spanevent: ['attributes["env"] != nil']}
 filter/childless:
@@ -163,6 +167,9 @@ filter/childless:
 		"logs/shielded":  {"filter/shared", "filter/fives", "filter/fails-on-five"},
 		"logs/exposed":   {"filter/fails-on-five", "filter/fives"},
 		"logs/levels":    {"filter/outer-level-first"},
+		"logs/status":    {"filter/status"},
+		"logs/allowed":   {"filter/allowed", "filter/fives"},
+		"logs/guarded":   {"filter/allowed", "filter/fails-on-five"},
 		"traces/orphans": {"filter/shared", "filter/events", "filter/childless"},
 	}
 	g := generator{rand.New(rand.NewPCG(0, 1))}
