@@ -29,7 +29,6 @@ data:
               conditions:
                 - resource.attributes["ring"] >= 4 and metric.name == "process.disk.io"
                 - resource.attributes["ring"] >= 4 and metric.name == "process.memory.virtual"
-      batch: {timeout: 1s, send_batch_size: 8000, send_batch_max_size: 8000}
 
     exporters:
       prometheus_remote_write:
@@ -39,15 +38,17 @@ data:
         resource_constant_labels:
           included: [host.name, process.pid, process.executable.name, bulkhead.rollup]
         target_info: {enabled: false}
-        # Prometheus refuses samples that arrive out of order.
-        remote_write_queue: {queue_size: 100, num_consumers: 1}
+        # With no batch, queue or retry here, an agent holds each scrape until Prometheus has it.
+        # So a killed gateway loses nothing, and a node's samples stay in order whichever pod takes them.
+        remote_write_queue: {enabled: false}
+        retry_on_failure: {enabled: false}
 
     service:
       extensions: [health_check, selfprofiler]
       pipelines:
         metrics:
           receivers: [otlp]
-          processors: [memory_limiter, routingfilter, batch]
+          processors: [memory_limiter, routingfilter]
           exporters: [prometheus_remote_write]
       telemetry:
         metrics:

@@ -81,6 +81,14 @@ type workload struct {
 	config    *confmap.Conf
 }
 
+func (m manifests) agent(t *testing.T) workload {
+	return m.workload(t, m.daemonSets[0].Spec.Template, m.daemonSets[0].Spec.Selector)
+}
+
+func (m manifests) gateway(t *testing.T) workload {
+	return m.workload(t, m.statefulSets[0].Spec.Template, m.statefulSets[0].Spec.Selector)
+}
+
 func (m manifests) workload(t *testing.T, template corev1.PodTemplateSpec, selector *metav1.LabelSelector) workload {
 	assert.Equal(t, selector.MatchLabels, template.Labels)
 	w := workload{PodTemplateSpec: template, collector: template.Spec.Containers[0]}
@@ -125,7 +133,7 @@ func (w workload) port(t *testing.T, name string) string {
 	return strconv.Itoa(int(w.collector.Ports[i].ContainerPort))
 }
 
-// check holds what the agent and the gateway have in common. The config is validated, and never run.
+// check holds what the agent and the gateway have in common.
 func (w workload) check(t *testing.T) {
 	var env []string
 	for _, name := range captures(`\$\{env:(\w+)\}`, w.text) {
@@ -156,7 +164,7 @@ func checkMemory(t *testing.T, config *confmap.Conf, goMemLimit string, killMiB 
 
 func TestAgentDaemonSet(t *testing.T) {
 	m := readManifests(t)
-	w := m.workload(t, m.daemonSets[0].Spec.Template, m.daemonSets[0].Spec.Selector)
+	w := m.agent(t)
 	w.check(t)
 
 	assert.True(t, w.Spec.HostPID)
@@ -182,7 +190,7 @@ func TestAgentDaemonSet(t *testing.T) {
 func TestGatewayStatefulSet(t *testing.T) {
 	m := readManifests(t)
 	set := m.statefulSets[0].Spec
-	w := m.workload(t, set.Template, set.Selector)
+	w := m.gateway(t)
 	w.check(t)
 
 	directory := w.setting("extensions::selfprofiler::directory")

@@ -9,6 +9,9 @@ package deploy
 import (
 	"encoding/json"
 	"fmt"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -95,6 +98,7 @@ func (q query) unknownNames(t require.TestingT, scrape rig.Samples) (unknown []s
 	// Prometheus adds these when it scrapes.
 	target := []string{"job", "instance"}
 	available, used := slices.Clone(target), slices.Clone(q.printed)
+	copies := map[string]string{}
 	parser.Inspect(expr, func(node parser.Node, _ []parser.Node) error {
 		switch n := node.(type) {
 		case *parser.AggregateExpr:
@@ -103,18 +107,23 @@ func (q query) unknownNames(t require.TestingT, scrape rig.Samples) (unknown []s
 			if n.VectorMatching != nil {
 				used = append(used, n.VectorMatching.MatchingLabels...)
 			}
+		case *parser.Call:
+			if n.Func.Name == "label_replace" {
+				copies[n.Args[3].(*parser.StringLiteral).Val] = n.Args[1].(*parser.StringLiteral).Val
+			}
 		case *parser.VectorSelector:
 			samples := scrape.Select(n.Name)
+			if len(samples) == 0 {
+				unknown = append(unknown, n.Name)
+			}
 			for _, s := range samples {
 				for name := range s.Labels {
-					available = append(available, name)
+					available = append(available, name, copies[name])
 				}
 			}
 			for _, m := range n.LabelMatchers {
-				if m.Name == labels.MetricName && len(samples) == 0 {
-					unknown = append(unknown, n.Name)
-				} else if m.Name != labels.MetricName && !slices.Contains(target, m.Name) &&
-					!slices.ContainsFunc(samples, func(s rig.Sample) bool { return s.Labels[m.Name] != "" && m.Matches(s.Labels[m.Name]) }) {
+				// A misspelt value after != would exclude nothing, so it must occur too.
+				if m.Name != labels.MetricName && !slices.Contains(target, m.Name) && len(scrape.Select(n.Name, m.Name, m.Value)) == 0 {
 					unknown = append(unknown, m.String())
 				}
 			}
@@ -124,7 +133,7 @@ func (q query) unknownNames(t require.TestingT, scrape rig.Samples) (unknown []s
 	return append(unknown, slices.DeleteFunc(used, func(name string) bool { return slices.Contains(available, name) })...)
 }
 
-// eventful gives each component something to count: a spill, a failing condition and a drop.
+// eventful gives each component something to count: a spill, a failing condition, a dry run and a drop.
 const eventful = `
 extensions:
   selfprofiler: {directory: profiles, interval: 1s}
@@ -141,8 +150,17 @@ processors:
     error_mode: silent
     metrics:
       rules:
-        - {name: failing, action: drop, conditions: ['Len(resource.attributes["process.pid"]) > 0']}
+        - &failing {name: failing, action: drop, conditions: ['Len(resource.attributes["process.pid"]) > 0']}
+        - &trial {name: trial, action: drop, dry_run: true, conditions: ['metric.name == "process.cpu.time"']}
         - {name: virtual, action: drop, conditions: ['metric.name == "process.memory.virtual"']}
+connectors:
+  routingfilter/route:
+    error_mode: silent
+    metrics:
+      rules:
+        - *failing
+        - *trial
+        - {name: memory, pipelines: [metrics/memory], conditions: ['metric.name == "process.memory.usage"']}
 exporters:
   nop:
 service:
@@ -151,26 +169,52 @@ service:
     metrics:
       receivers: [cappedprocess]
       processors: [resource, ringclassifier, routingfilter]
-      exporters: [nop]
+      exporters: [routingfilter/route]
+    metrics/memory: {receivers: [routingfilter/route], exporters: [nop]}
 `
+
+// afterAKill starts a collector whose last run was killed. It also returns how that run told of the clean one before it.
+func afterAKill(t *testing.T) (*rig.Collector, rig.Samples) {
+	setup := rig.Setup{Config: eventful, Dir: t.TempDir()}
+	setup.Start(t).Stop()
+	doomed := setup.Start(t)
+	var clean rig.Samples
+	rig.Until(t, "a snapshot, and the outcome of the first run", func() bool {
+		scrape := doomed.Telemetry()
+		clean = scrape.Select("otelcol_selfprofiler_previous_run")
+		return len(clean) > 0 && scrape.Select("otelcol_selfprofiler_snapshots").Sum() > 0
+	})
+	doomed.Kill()
+	return setup.Start(t), clean
+}
+
+// withDots returns a URL that scrapes the endpoint as Prometheus 3 does, which leaves the dots in labels.
+func withDots(t *testing.T, endpoint string) string {
+	target, err := url.Parse(endpoint)
+	require.NoError(t, err)
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL = target
+		r.Out.Header.Set("Accept", "text/plain;version=0.0.4;escaping=allow-utf-8")
+	}})
+	t.Cleanup(proxy.Close)
+	return proxy.URL
+}
 
 func TestAlertsAndDashboardUseOnlyWhatTheCollectorExposes(t *testing.T) {
 	queries := slices.Concat(alertQueries(t), dashboardQueries(t))
-	setup := rig.Setup{Config: eventful, Dir: t.TempDir()}
-	// The second run reports how the first ended.
-	first := setup.Start(t)
-	rig.Until(t, "a snapshot", func() bool { return first.Telemetry().Select("otelcol_selfprofiler_snapshots").Sum() > 0 })
-	first.Kill()
-	collector := setup.Start(t)
+	collector, clean := afterAKill(t)
 
 	var scrape rig.Samples
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		scrape = rig.Scrape(t, collector.TelemetryURL)
-		for _, q := range queries {
-			assert.Empty(c, q.unknownNames(c, scrape), q.owner)
-		}
-	}, rig.Patience, 200*time.Millisecond)
+	for signalLabel, endpoint := range map[string]string{"otel_signal": collector.TelemetryURL, "otel.signal": withDots(t, collector.TelemetryURL)} {
+		require.EventuallyWithT(t, func(c *assert.CollectT) {
+			scrape = append(rig.Scrape(t, endpoint), clean...)
+			for _, q := range queries {
+				assert.Empty(c, q.unknownNames(c, scrape), q.owner)
+			}
+		}, rig.Patience, 200*time.Millisecond)
+		assert.NotEmpty(t, scrape.Select("otelcol_processor_routingfilter_items", signalLabel, "metrics"), signalLabel)
+	}
 
-	wrong := query{expr: `sum by (rings) (otelcol_selfprofiler_previous_run{outcomes!="clean"} + on (pod) otelcol_absent)`, printed: []string{"rule"}}
-	assert.ElementsMatch(t, []string{"rings", `outcomes!="clean"`, "pod", "otelcol_absent", "rule"}, wrong.unknownNames(t, scrape))
+	wrong := query{expr: `sum by (rings) (otelcol_selfprofiler_previous_run{outcome!="good"} + on (pod) otelcol_absent)`, printed: []string{"rule"}}
+	assert.ElementsMatch(t, []string{"rings", `outcome!="good"`, "pod", "otelcol_absent", "rule"}, wrong.unknownNames(t, scrape))
 }
