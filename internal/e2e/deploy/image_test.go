@@ -67,17 +67,19 @@ func TestDrillDeployImage(t *testing.T) {
 	command := strings.Fields(do("inspect", "--format", "{{range .OCIv1.Config.Entrypoint}}{{.}} {{end}}{{range .OCIv1.Config.Cmd}}{{.}} {{end}}", container))
 	run := append([]string{"run", "--env", "REMOTE_WRITE_URL=" + backend.URL, container, "--"}, command...)
 	collector := rig.Launch(t, buildah(append(run, "--set", "service::telemetry::metrics::level=none")...))
-	t.Cleanup(func() {
+	// buildah passes SIGTERM on as SIGKILL, and then fails.
+	kill := func() {
 		if collector.Running() {
 			collector.Signal(syscall.SIGTERM)
-			_ = collector.Wait() // The test has failed already.
+			require.Error(t, collector.Wait())
 		}
-	})
+	}
+	t.Cleanup(kill)
 	collector.WaitLog("Everything is ready")
 	rig.Until(t, "a remote write", func() bool { return writes.Load() > 0 })
-	collector.Stop()
+	kill()
 
 	state := only(t, "docker/Dockerfile", `VOLUME (.+)`)
-	assert.Contains(t, do("run", container, "--", "/usr/local/bin/bulkhead", "profiles", "list", state+"/profiles"), "clean")
-	require.NotContains(t, collector.Log(), "\terror\t")
+	assert.Contains(t, do("run", container, "--", "/usr/local/bin/bulkhead", "profiles", "list", state+"/profiles"), "killed")
+	assert.NotContains(t, collector.Log(), "\terror\t")
 }
