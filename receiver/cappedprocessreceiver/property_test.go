@@ -248,10 +248,12 @@ func TestCPUConvergesThroughTimeoutsGarbledReadsAndExitsDuringTheScan(t *testing
 	})
 }
 
-// withoutClocks is the plain path: it reads every process in every scrape.
+// withoutClocks is the plain path: it lists and reads every process in every scrape.
 type withoutClocks struct{ source.Source }
 
 func (withoutClocks) Clock(int32) uint64 { return 0 }
+
+func (withoutClocks) Births(pids []int32, _ int) ([]int32, bool) { return pids, false }
 
 func TestTheSkipEqualsReadingEverything(t *testing.T) {
 	eachSeed(t, 20, func(t *testing.T, seed uint64) {

@@ -27,6 +27,7 @@ type Census struct {
 	table   []*process // one for each live PID, in order
 	spare   []*process
 	pids    []int32
+	whole   bool   // the last attempt to learn the PIDs succeeded
 	resume  int32  // the PID that the next scan starts at
 	looks   uint64 // numbers the looks at processes, to tell which came first
 	scrapes uint32 // finished so far
@@ -60,7 +61,8 @@ func (c *Census) Scrape(ctx context.Context, now time.Time, elapsed time.Duratio
 	if err != nil {
 		return nil, err
 	}
-	if c.pids, err = c.source.List(c.pids[:0]); err != nil {
+	listed, err := c.gather()
+	if err != nil {
 		return nil, err
 	}
 	c.host, c.now, c.elapsed = host, now, elapsed
@@ -68,6 +70,10 @@ func (c *Census) Scrape(ctx context.Context, now time.Time, elapsed time.Duratio
 
 	c.merge()
 	c.scan(ctx)
+	// Without a list an exit shows only in a look, and the ledger must know of all.
+	if c.report.TimedOut && !listed && c.list() == nil {
+		c.merge()
+	}
 	c.recheck()
 	exited := c.settle()
 	c.score()

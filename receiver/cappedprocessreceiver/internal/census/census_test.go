@@ -169,8 +169,22 @@ func TestASleeperIsReadOnceInARotationAndOnlySeatsInFull(t *testing.T) {
 		f.scrape()
 	}
 	assert.Equal(t, map[string]int{
-		"stat": 990 + 10*Rotation, "statm": 10 * Rotation, "io": 10 * Rotation, "status": 10 + 10*Rotation, "exe": 10, "cmdline": 10,
+		"stat": 990 + 10*Rotation, "statm": 10 * Rotation, "io": 10 * Rotation, "status": 10 + 10*Rotation, "exe": 10, "cmdline": 10, "list": 1,
 	}, f.Reads)
+}
+
+func TestABirthThatWasMissedIsFoundWithAllItsCPU(t *testing.T) {
+	f := newFixture(t, Policy{})
+	f.scrape()
+	f.Run(f.Spawn(2, 1, "missed", 4096), 700, 0)
+	f.Births(nil, 0)
+	require.Equal(t, 1, f.scrape().InOther)
+	var r *Report
+	for range Rotation - 1 {
+		r = f.scrape()
+	}
+	assert.Equal(t, 2, r.InOther)
+	assert.Equal(t, uint64(700), rollupOf(r, Other).Counters.User)
 }
 
 func TestTheCPUOfExitedProcesses(t *testing.T) {
@@ -312,6 +326,7 @@ func TestAnUnseatedProcessKeepsAtMost300Bytes(t *testing.T) {
 	for pid := range int32(n) {
 		delete(f.Processes, 2+pid)
 	}
+	f.scrape()
 	f.scrape()
 	assert.Less(t, cap(f.census.table)+cap(f.census.spare)+cap(f.census.pids), 100, "the table follows the live PIDs")
 }

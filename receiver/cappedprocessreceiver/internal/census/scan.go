@@ -19,6 +19,8 @@ const (
 	Rotation = 16
 	// minLooks is the progress that a scan makes however late it is.
 	minLooks = 64
+	// probesPerEntry is how many unused PIDs can be asked about for the cost of listing one process.
+	probesPerEntry = 4
 )
 
 type flag uint8
@@ -80,6 +82,29 @@ func (c *Census) age(p *process) time.Duration {
 
 func (c *Census) started(p *process) time.Time {
 	return c.host.Boot.Add(time.Duration(p.start) * time.Millisecond)
+}
+
+// gather sets c.pids to all live PIDs, and perhaps some that have exited. It lists
+// them once in a rotation, which finds a process that the search for births missed.
+func (c *Census) gather() (listed bool, err error) {
+	c.pids = c.pids[:0]
+	for _, p := range c.table {
+		if !p.flags.Has(gone) {
+			c.pids = append(c.pids, p.pid)
+		}
+	}
+	var sure bool
+	c.pids, sure = c.source.Births(c.pids, probesPerEntry*len(c.pids))
+	if sure && c.whole && c.scrapes%Rotation != 0 {
+		return false, nil
+	}
+	return true, c.list()
+}
+
+func (c *Census) list() (err error) {
+	c.pids, err = c.source.List(c.pids[:0])
+	c.whole = err == nil
+	return err
 }
 
 // merge makes the table match the listed PIDs.

@@ -50,6 +50,9 @@ func (System) List(pids []int32) ([]int32, error) {
 	return pids, nil
 }
 
+// Births implements [source.Source].
+func (System) Births(pids []int32, _ int) ([]int32, bool) { return pids, false }
+
 // Clock implements [source.Source].
 func (System) Clock(int32) uint64 { return 0 }
 

@@ -32,6 +32,7 @@ const (
 	statCodeStart    = 26
 	statStackStart   = 28
 	statIgnored      = 33
+	statExitSignal   = 38
 	statBlockIODelay = 42
 	statArgumentsEnd = 49
 
@@ -78,6 +79,9 @@ func parseStat(text []byte, childSignal int, into *source.Stat) error {
 		if plain && i > from && i-from < 20 && value <= math.MaxInt64 {
 			f[n] = value
 			numbers |= 1 << n
+		} else if n == statExitSignal && string(rest[from:i]) == "-1" {
+			// A thread has taken the PID. It is never listed, but its stat opens, and has the totals of its process.
+			return source.ErrGone
 		}
 		i++
 	}

@@ -57,6 +57,11 @@ func TestAGarbledStatIsMalformed(t *testing.T) {
 	}
 }
 
+func TestTheStatOfAThreadIsThatOfNoProcess(t *testing.T) {
+	text := "1 (a)" + strings.Replace(statTail, " 0 17 1 ", " 0 -1 1 ", 1)
+	assert.ErrorIs(t, parseStat([]byte(text), sigchld, new(source.Stat)), source.ErrGone)
+}
+
 func TestParseTheOtherFiles(t *testing.T) {
 	uid, err := parseUID([]byte(status))
 	require.NoError(t, err)

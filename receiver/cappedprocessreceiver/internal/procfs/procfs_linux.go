@@ -26,6 +26,7 @@ type FS struct {
 	dir    int
 	kernel bool // a mounted procfs, and not a copy of one
 	clocks bool
+	births births
 	users  users
 
 	path, buffer []byte
@@ -46,7 +47,10 @@ func Open(root string) (*FS, error) {
 	if _, err := fs.Host(); err != nil {
 		return nil, errors.Join(err, fs.Close())
 	}
-	fs.clocks = fs.kernel && fs.sharesOurPIDs() && cpuClock(int32(os.Getpid())) != 0
+	_, allowed := cpuClock(int32(os.Getpid()))
+	fs.clocks = allowed && fs.kernel && fs.sharesOurPIDs()
+	// Under hidepid a process can come into view long after its birth.
+	fs.births.usable = fs.clocks && fs.Hidepid() == ""
 	return fs, nil
 }
 
@@ -85,6 +89,7 @@ func (fs *FS) Host() (source.Host, error) {
 	fs.users.checked = false
 	stat, err := fs.read(fs.top("stat"))
 	boot, ok := decimal(valueOf(stat, "btime "))
+	fs.births.forks, _ = decimal(valueOf(stat, "processes "))
 	switch {
 	case !ok && fs.kernel: // Mounted with subset=pid, as by systemd's ProcSubset.
 		return hostFromSystemCalls()
@@ -127,18 +132,19 @@ func (fs *FS) Clock(pid int32) uint64 {
 	if !fs.clocks {
 		return 0
 	}
-	return cpuClock(pid)
+	nanos, _ := cpuClock(pid)
+	return nanos
 }
 
-// cpuClock returns the nanoseconds that all threads of a process have run, or 0.
-func cpuClock(pid int32) uint64 {
+// cpuClock returns the time that all threads of a process have run. It is 0 for one that has just been born.
+func cpuClock(pid int32) (nanos uint64, exists bool) {
 	const scheduler = 2 // CPUCLOCK_SCHED; the ID is the one that clock_getcpuclockid(3) makes
 	var t unix.Timespec
 	// The call cannot block, so the Go scheduler need not hear of it.
 	if _, _, errno := unix.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(^pid<<3|scheduler), uintptr(unsafe.Pointer(&t)), 0); errno != 0 {
-		return 0
+		return 0, false
 	}
-	return uint64(t.Nano())
+	return uint64(t.Nano()), true
 }
 
 // Exists implements [source.Source].

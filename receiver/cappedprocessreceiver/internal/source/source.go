@@ -27,6 +27,9 @@ type Source interface {
 	Host() (Host, error)
 	// List appends all PIDs to pids, in any order.
 	List(pids []int32) ([]int32, error)
+	// Births appends at least the PIDs of the processes that have started since the last call and not yet been
+	// reaped. It returns false if it cannot be sure of that, or would have to ask about more than limit PIDs.
+	Births(pids []int32, limit int) ([]int32, bool)
 	// Clock is a number that changes when the process runs, or 0 if there is no cheap one.
 	Clock(pid int32) uint64
 	Exists(pid int32) bool

@@ -46,6 +46,7 @@ type Host struct {
 	Reads map[string]int
 
 	ticks uint64
+	born  []int32
 }
 
 // NewHost returns a host that has just booted.
@@ -61,7 +62,7 @@ func (h *Host) PIDs() []int32 { return slices.Sorted(maps.Keys(h.Processes)) }
 // Spawn starts a process.
 func (h *Host) Spawn(pid, parent int32, name string, resident uint64) *Process {
 	p := &Process{PID: pid, Owner: "root", Fails: map[string]error{}}
-	h.Processes[pid] = p
+	h.Processes[pid], h.born = p, append(h.born, pid)
 	h.Exec(p, name)
 	p.Start, p.Parent, p.Threads = h.ticks, parent, 1
 	p.Memory = source.Memory{Resident: resident, Virtual: 2 * resident}
@@ -129,7 +130,15 @@ func (h *Host) Host() (source.Host, error) {
 
 // List implements [source.Source].
 func (h *Host) List(pids []int32) ([]int32, error) {
+	h.Reads["list"]++
 	return slices.AppendSeq(pids, maps.Keys(h.Processes)), nil
+}
+
+// Births implements [source.Source].
+func (h *Host) Births(pids []int32, limit int) ([]int32, bool) {
+	born := h.born
+	h.born = nil
+	return append(pids, born...), !h.NoClocks && len(born) <= limit
 }
 
 // Clock implements [source.Source].
