@@ -94,6 +94,7 @@ func (w *world) change() {
 		w.Run(p, 0, 0)
 		p.Memory.Resident, p.Args = w.Uint64N(256<<20), []string{w.name(), w.name()}
 	case 8:
+		w.Run(p, 0, 0)
 		p.Switches.Voluntary = w.Uint64N(100) // It falls when a thread exits.
 		if p.Fails["io"] = nil; w.IntN(2) == 0 {
 			p.Fails["io"] = fs.ErrPermission

@@ -155,12 +155,13 @@ func TestShareIsOfAllCPUsSinceTheLastScrape(t *testing.T) {
 func TestSwitchesDoNotFallWhenAThreadExits(t *testing.T) {
 	f := newFixture(t, Policy{MaxProcesses: 1})
 	for _, step := range [][2]uint64{{100, 100}, {40, 100}, {45, 105}} {
+		f.Run(f.Processes[1], 0, 0)
 		f.Processes[1].Switches.Voluntary = step[0]
 		assert.Equal(t, step[1], f.scrape().Rows[0].Switches.Voluntary)
 	}
 }
 
-func TestASleeperIsReadOnceInARotationAndOnlySeatsInFull(t *testing.T) {
+func TestASleeperIsReadOnceInARotationAndTheMemoryOfASeatAlways(t *testing.T) {
 	f := newFixture(t, Policy{MaxProcesses: 10})
 	f.sleepers(999)
 	f.scrape()
@@ -169,7 +170,7 @@ func TestASleeperIsReadOnceInARotationAndOnlySeatsInFull(t *testing.T) {
 		f.scrape()
 	}
 	assert.Equal(t, map[string]int{
-		"stat": 990 + 10*Rotation, "statm": 10 * Rotation, "io": 10 * Rotation, "status": 10 + 10*Rotation, "exe": 10, "cmdline": 10, "list": 1,
+		"stat": 1000, "statm": 10 * Rotation, "status": 10, "exe": 10, "cmdline": 10, "list": 1,
 	}, f.Reads)
 }
 

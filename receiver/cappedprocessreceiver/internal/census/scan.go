@@ -161,7 +161,7 @@ func (c *Census) look(i int) {
 	p := c.table[i]
 	// The clock comes first: if the process runs after it, the next scrape sees that.
 	clock := c.source.Clock(p.pid)
-	if clock != 0 && clock == p.clock && p.seat == nil && !c.turn(p, Rotation) {
+	if clock != 0 && clock == p.clock && !c.turn(p, Rotation) {
 		c.looks++
 		p.looked = c.looks
 		c.report.SkippedReads++

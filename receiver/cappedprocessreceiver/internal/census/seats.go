@@ -17,6 +17,7 @@ type seat struct {
 	last     Row             // Has is empty until it has been reported
 	switches source.Switches // the last reading, which falls when a thread exits
 	clock    uint64          // of the process when its labels were read
+	measured uint64          // the same, when its values were read
 	replaced bool            // the labels are those of another program
 	retry    bool            // a label could not be read
 }
@@ -118,6 +119,12 @@ func (c *Census) measure(p *process, row *Row) {
 	row.Has = SetOf(CPU, Memory, Faults, Threads, Uptime)
 	row.Counters, row.Memory, row.Threads, row.Uptime = p.total, p.memory, uint64(p.threads), c.age(p)
 	row.IO, row.Switches = s.last.IO, s.last.Switches
+	// These two move only when the process runs.
+	if p.clock != 0 && p.clock == s.measured {
+		kept := s.last.Has & SetOf(IO, Switches)
+		row.Has, wanted = row.Has|kept, wanted&^kept
+	}
+	s.measured = p.clock
 
 	if wanted.Has(Memory) || wanted.Has(MemoryPercent) {
 		if memory, err := c.source.Memory(p.pid); c.succeeded(p, "statm", err) {
