@@ -10,6 +10,8 @@ extensions:
 receivers:
   cappedprocess:
     collection_interval: 15s
+    # Younger processes are summed. rate() stretches a series beyond its ends, so short series overstate CPU.
+    scrape_process_delay: 2m
 
 processors:
   memory_limiter:

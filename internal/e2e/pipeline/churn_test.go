@@ -20,10 +20,13 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 )
 
-// churn starts a real process every 250 ms until the test ends. Each holds up
-// to 8 MiB, burns a little CPU, and lives either a moment or up to a minute.
+// churn starts a real process every 250 ms until the test ends. Each holds up to 8 MiB, and
+// lives either a moment or up to a minute. It burns a little CPU at once, and again each second.
 func churn(t *testing.T) {
-	const script = `held=$(head -c "$1" /dev/zero | tr '\0' x); i=0; while [ $i -lt "$2" ]; do i=$((i+1)); done; sleep "$3"; :`
+	const script = `
+held=$(head -c "$1" /dev/zero | tr '\0' x)
+burn() { i=0; while [ $i -lt "$1" ]; do i=$((i+1)); done; }
+burn "$2"; for _ in $(seq "$3"); do sleep 1; burn $(($2 / 10)); done`
 	shells := make([]string, 80)
 	for i := range shells {
 		shells[i] = rig.Renamed(t, "sh", fmt.Sprintf("churn-%d", i))

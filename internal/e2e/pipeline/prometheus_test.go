@@ -32,7 +32,7 @@ type hostTruth struct {
 }
 
 func TestDrillPrometheusSumsMatchTheHost(t *testing.T) {
-	const scrapes, window = 24, 8 // 15 s apart, as in the example
+	const scrapes, window = 28, 8 // 15 s apart, as in the example
 	endpoint := rig.Endpoint(t)
 	server := rig.Launch(t, exec.Command("prometheus", "--config.file", rig.WriteFile(t, "prometheus.yml", ""),
 		"--storage.tsdb.path", t.TempDir(), "--web.listen-address", endpoint, "--web.enable-remote-write-receiver"))
@@ -109,5 +109,6 @@ func hostMemory(t *testing.T) float64 {
 func hostCPU(t *testing.T) float64 {
 	times, err := cpu.Times(false)
 	require.NoError(t, err)
-	return times[0].User + times[0].Nice + times[0].System
+	// The kernel charges interrupts to the process that they interrupt.
+	return times[0].User + times[0].Nice + times[0].System + times[0].Irq + times[0].Softirq
 }

@@ -51,7 +51,7 @@ func TestSoakPipeline(t *testing.T) {
 extensions:
   selfprofiler: {interval: 2s, retention: {max_size_mib: %d}}
   pprof: {endpoint: %q}
-receivers: {cappedprocess: {collection_interval: 1s}}
+receivers: {cappedprocess: {collection_interval: 1s, scrape_process_delay: 0s}}
 processors: {ringclassifier: {state: {max_entries: %d}}}
 service: {extensions: [selfprofiler, pprof]}
 `, profilesMiB, debug, entries),
