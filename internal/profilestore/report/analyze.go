@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/suspect"
@@ -273,6 +274,9 @@ func (a *analysis) conclude() {
 		a.Cause = "The heap profiles do not show what took the memory."
 	default:
 		a.Cause = "No component grew much."
+	}
+	if end, ok := suddenEnd(a.stored.Samples()); ok && outOfMemory(a.Outcome) {
+		a.Cause += fmt.Sprintf(" The end was sudden: the last %s came within %s.", Size(end.bytes), Span(max(end.took, time.Second)))
 	}
 }
 

@@ -42,13 +42,10 @@ func (r *Run) charts() []chart {
 		return nil
 	}
 	charts := []chart{r.plot("Memory over time", samples)}
-	const ending = 2 * time.Minute
-	last := samples[len(samples)-1]
-	if r.Outcome.Died() && last.Time.Sub(samples[0].Time) > 10*ending {
-		i := slices.IndexFunc(samples, func(s profilestore.Sample) bool { return last.Time.Sub(s.Time) <= ending })
-		if i = max(i-1, 0); last.Usage-samples[i].Usage > last.Usage/10 {
-			charts = append(charts, r.plot("The last "+Span(last.Time.Sub(samples[i].Time)), samples[i:]))
-		}
+	if end, ok := suddenEnd(samples); ok && r.Outcome.Died() {
+		last := samples[len(samples)-1].Time
+		i := slices.IndexFunc(samples, func(s profilestore.Sample) bool { return last.Sub(s.Time) <= end.window() })
+		charts = append(charts, r.plot("The last "+Span(last.Sub(samples[i].Time)), samples[i:]))
 	}
 	return charts
 }

@@ -113,19 +113,30 @@ func TestALongRunsSuddenEndGetsAChartOfItsOwn(t *testing.T) {
 	for _, s := range []struct {
 		after time.Duration
 		usage int64
-	}{{0, 100}, {weeks - 3*time.Minute, 100}, {weeks - time.Second, 300}, {weeks, 510}} {
+	}{{0, 100}, {weeks - time.Hour, 100}, {weeks - time.Minute, 100}, {weeks - 5*time.Second, 300}, {weeks, 510}} {
 		require.NoError(t, run.Trace(profilestore.Sample{Time: start.Add(s.after), Usage: s.usage * mib, Limit: storetest.Limit}))
 	}
 	run.Kill()
 
-	charts := build(t, dir).Runs[0].charts()
+	got := build(t, dir).Runs[0]
+	assert.Contains(t, got.Cause, "The end was sudden: the last 210 MiB came within 5 s.")
+	charts := got.charts()
 	require.Len(t, charts, 2)
-	assert.Equal(t, "The last 3 min 0 s", charts[1].Title)
+	assert.Equal(t, "The last 1 min", charts[1].Title)
 	for _, c := range charts {
 		assert.Equal(t, mark{X: plotRight, Y: c.End.Y, Label: "killed"}, c.End)
 		assert.InDelta(t, c.LimitLabel.Y, c.End.Y, 1)
 		assert.InDelta(t, 5, len(c.Times), 3)
 	}
+}
+
+func TestASteadyCreepIsNotSudden(t *testing.T) {
+	var samples []profilestore.Sample
+	for hour := range int64(500) {
+		samples = append(samples, profilestore.Sample{Time: time.Unix(hour*3600, 0), Usage: hour * mib})
+	}
+	_, sudden := suddenEnd(samples)
+	assert.False(t, sudden)
 }
 
 func TestThinEvidenceStillMakesAPage(t *testing.T) {

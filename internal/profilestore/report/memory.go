@@ -3,7 +3,12 @@
 
 package report
 
-import "github.com/bulkhead-otel/bulkhead/internal/profilestore"
+import (
+	"slices"
+	"time"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+)
 
 // Part is one use of memory, at the end of the run or at the height of its incident.
 type Part struct {
@@ -47,4 +52,24 @@ func splitMemory(from, to profilestore.Sample) []Part {
 		parts[i].Bytes, parts[i].GrowthBytes = after[i], after[i]-before[i]
 	}
 	return parts
+}
+
+// climb is the rise that brought the last quarter of a run's memory.
+type climb struct {
+	bytes int64
+	took  time.Duration
+}
+
+// window is long enough to show the climb and what led to it.
+func (c climb) window() time.Duration { return max(4*c.took, time.Minute) }
+
+// suddenEnd tells a burst that ended a long run from a leak that took all of it.
+func suddenEnd(samples []profilestore.Sample) (climb, bool) {
+	for _, s := range slices.Backward(samples) {
+		if last := samples[len(samples)-1]; last.Usage-s.Usage >= max(last.Usage/4, notable) {
+			c := climb{last.Usage - s.Usage, last.Time.Sub(s.Time)}
+			return c, c.window() <= last.Time.Sub(samples[0].Time)/10
+		}
+	}
+	return climb{}, false
 }

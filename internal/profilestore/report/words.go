@@ -55,13 +55,19 @@ func signedSize(bytes int64) string {
 // Span words a duration in its two largest units.
 func Span(d time.Duration) string {
 	s := int64(max(d, 0).Round(time.Second).Seconds())
+	both := func(large int64, unit string, small int64, subunit string) string {
+		if small == 0 {
+			return fmt.Sprintf("%d %s", large, unit)
+		}
+		return fmt.Sprintf("%d %s %d %s", large, unit, small, subunit)
+	}
 	switch {
 	case s >= 86400:
-		return fmt.Sprintf("%d d %d h", s/86400, s%86400/3600)
+		return both(s/86400, "d", s%86400/3600, "h")
 	case s >= 3600:
-		return fmt.Sprintf("%d h %d min", s/3600, s%3600/60)
+		return both(s/3600, "h", s%3600/60, "min")
 	case s >= 60:
-		return fmt.Sprintf("%d min %d s", s/60, s%60)
+		return both(s/60, "min", s%60, "s")
 	}
 	return fmt.Sprintf("%d s", s)
 }
