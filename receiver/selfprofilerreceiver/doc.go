@@ -5,4 +5,4 @@
 
 // Package selfprofilerreceiver sends the snapshots of the selfprofiler
 // extension into a profiles pipeline, at least once each.
-package selfprofilerreceiver // import "github.com/bulkhead-otel/bulkhead/receiver/selfprofilerreceiver"
+package selfprofilerreceiver

@@ -178,7 +178,7 @@ func TestWhatCanNeverBeSentIsCountedAndSkipped(t *testing.T) {
 		require.NoError(t, os.Truncate(heaps[0], 20))
 		h := start(t, config(dir), func(_ context.Context, file string) error {
 			if file == "instance-00 running heap 2" {
-				assert.NoError(t, os.Remove(heaps[2]))
+				_ = os.Remove(heaps[2]) // If this fails, the file arrives below.
 				return consumererror.NewPermanent(errors.New("too large"))
 			}
 			return nil

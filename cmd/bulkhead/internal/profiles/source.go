@@ -158,6 +158,12 @@ func (s *source) runs() ([]string, error) {
 	ids, err := report.Find(s.store, s.runID)
 	if err == nil && len(ids) == 0 {
 		err = errors.New("no runs found; the selfprofiler's directory has a folder named run-... for each")
+		if s.copied == nil {
+			if below, _ := fs.Glob(os.DirFS(s.location.Directory), "*/run-*/run.json"); len(below) > 0 {
+				folder, _, _ := strings.Cut(below[0], "/")
+				err = fmt.Errorf("no runs found, but its folder %q has some", folder)
+			}
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.name, err)
