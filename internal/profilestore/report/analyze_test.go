@@ -56,43 +56,53 @@ func TestEachCauseIsNamedAndAdvisedOn(t *testing.T) {
 	}{
 		"span_metrics": {
 			storetest.Moment{Heap: of(450*mib, storetest.SpanMetrics...)},
-			"The span_metrics connector grew by 450 MiB in 10 s, 100% of the heap's growth.", "does not say which", []string{"spanmetricsconnector"},
+			"The span_metrics connector grew by 450 MiB in 10 s, 100% of the heap's growth.", "does not say which",
+			[]string{"spanmetricsconnector"},
 		},
 		"span_metrics, which also holds the names it was sent": {
 			storetest.Moment{Heap: append(of(300*mib, storetest.SpanMetrics...), of(150*mib, storetest.Decoded...)...)},
-			"The span_metrics connector grew by 300 MiB", "not who holds it", []string{"spanmetricsconnector"},
+			"The span_metrics connector grew by 300 MiB", "not who holds it",
+			[]string{"spanmetricsconnector"},
 		},
 		"a failing backend": {
 			storetest.Moment{Heap: decoded, Goroutines: of(10, storetest.Retrying...)},
-			"in the queue of an exporter whose backend was failing", "which exporter", []string{causeQueue},
+			"in the queue of an exporter whose backend was failing", "which exporter",
+			[]string{causeQueue},
 		},
 		"a slow backend": {
 			storetest.Moment{Heap: decoded, Goroutines: of(10, core+"exporter/otlphttpexporter.export", storetest.Retrying[1])},
-			"in the queue of the otlp_http exporter", "not who holds it", []string{causeQueue},
+			"in the queue of the otlp_http exporter", "not who holds it",
+			[]string{causeQueue},
 		},
 		"tail sampling": {
 			storetest.Moment{Heap: decoded, Goroutines: of(1, contrib+"processor/tailsamplingprocessor.loop")},
-			"in the tail_sampling processor", "not who holds it", []string{"tailsamplingprocessor"},
+			"in the tail_sampling processor", "not who holds it",
+			[]string{"tailsamplingprocessor"},
 		},
 		"batch": {
 			storetest.Moment{Heap: decoded, Goroutines: of(500, core+"processor/batchprocessor.startLoop")},
-			"piled up in 10 s, further down the pipeline", "not who holds it", []string{"batchprocessor"},
+			"piled up in 10 s, further down the pipeline", "not who holds it",
+			[]string{"batchprocessor"},
 		},
 		"batch, before idle queues": {
 			storetest.Moment{Heap: decoded, Goroutines: append(of(1, core+"processor/batchprocessor.startLoop"), of(10, core+"exporter/exporterhelper/internal/queue.(*memoryQueue[...]).Read")...)},
-			"perhaps in the batch processor", "not who holds it", []string{causeBatch},
+			"perhaps in the batch processor", "not who holds it",
+			[]string{causeBatch},
 		},
 		"a component that keeps more of the telemetry than it allocates": {
 			storetest.Moment{Heap: append(of(150*mib, storetest.SpanMetrics...), of(300*mib, storetest.Decoded...)...), Goroutines: of(1, core+"processor/batchprocessor.startLoop")},
-			"most likely in the span_metrics connector, which grew too", "not who holds it", []string{"spanmetricsconnector"},
+			"most likely in the span_metrics connector, which grew too", "not who holds it",
+			[]string{"spanmetricsconnector"},
 		},
 		"Prometheus series": {
 			storetest.Moment{Heap: of(450*mib, core+"pdata/pmetric.NewMetric", contrib+"exporter/prometheusexporter.accumulate")},
-			"The prometheus exporter grew", "", []string{"prometheusexporter"},
+			"The prometheus exporter grew", "",
+			[]string{"prometheusexporter"},
 		},
 		"own telemetry": {
 			storetest.Moment{Heap: of(450*mib, "go.opentelemetry.io/otel/attribute.NewSet")},
-			"The collector's own telemetry grew", "", []string{"telemetry"},
+			"The collector's own telemetry grew", "",
+			[]string{"telemetry"},
 		},
 		"an unknown component": {
 			storetest.Moment{Heap: of(450*mib, "example.com/fooprocessor.keep")}, "The foo processor grew", "", nil,
@@ -102,19 +112,23 @@ func TestEachCauseIsNamedAndAdvisedOn(t *testing.T) {
 				full(d)
 				d.GoMemLimit, d.Memory.Stacks, d.Memory.Runtime = 400*mib, 450*mib, 470*mib
 			}},
-			"50000 more of them in fooreceiver.watch (foo receiver)", "stacks are in no heap profile", []string{causeGoroutines},
+			"50000 more of them in fooreceiver.watch (foo receiver)", "stacks are in no heap profile",
+			[]string{causeGoroutines},
 		},
 		"mapped memory, beside a little heap": {
 			storetest.Moment{Heap: of(20*mib, storetest.SpanMetrics...), Adjust: full},
-			"grew by 440 MiB outside the Go heap", "Mapped files and cgo", []string{causeOutsideHeap},
+			"grew by 440 MiB outside the Go heap", "Mapped files and cgo",
+			[]string{causeOutsideHeap},
 		},
 		"a neighbour": {
 			storetest.Moment{Adjust: func(d *profilestore.Details) { d.Memory.Usage = 500 * mib }},
-			"outside the collector's process", "other processes", []string{causeNeighbours},
+			"outside the collector's process", "other processes",
+			[]string{causeNeighbours},
 		},
 		"garbage": {
 			storetest.Moment{Heap: of(230*mib, "example.com/fooprocessor.keep"), Adjust: func(d *profilestore.Details) { full(d); d.Memory.Runtime = 470 * mib }},
-			"The foo processor grew", "", []string{causeGarbage},
+			"The foo processor grew", "",
+			[]string{causeGarbage},
 		},
 		"a profile that lags": {
 			storetest.Moment{Adjust: func(d *profilestore.Details) { full(d); d.ForcedGC, d.Memory.Runtime = false, 470*mib }},

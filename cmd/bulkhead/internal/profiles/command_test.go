@@ -117,7 +117,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"takes one SOURCE":          {"report"},
 		`unknown command "reprot"`:  {"reprot", dir},
 		"no runs found":             {"list", empty},
-		`folder "001" has some`: {"list", filepath.Dir(dir)},
+		`folder "001" has some`:     {"list", filepath.Dir(dir)},
 		"a URL starts with http://": {"list", "localhost:1778"},
 		"this is one profile":       {"report", heaps[0]},
 		"not a bundle":              {"report", filepath.Join(filepath.Dir(heaps[0]), "run.json")},
