@@ -77,6 +77,9 @@ func TestBadConditionGetsItsPositionAndAHint(t *testing.T) {
 		`attributes["state"] == "a"`:                   {"column 1: ", "give the rule a `context`"},
 		`log.body == "a"`:                              {"column 1: ", "log.body"},
 		`instrumentation_scope.name == "a"`:            {"column 1: ", "must be replaced by"},
+		`metric.name == "a" and atributes["a"] == 1`:   {"column 24: "},
+		`metric.name == "a" and span.name == "a"`:      {"column 24: "},
+		`metric.name == "a" and metric.type == NOPE`:   {"NOPE"},
 		`IsMatch(metric.name, "(")`:                    {"missing closing )"},
 		`IsMatch(metric.name, "a\.b")`:                 {"column 22: ", "write `\\\\` for each backslash"},
 	} {

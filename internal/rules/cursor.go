@@ -29,7 +29,6 @@ type cursor struct {
 	ctx context.Context
 
 	// A level's epoch changes with its element, which ends all that was remembered about it.
-	clock  uint64
 	epochs [levels]uint64
 	memos  []memo
 	opened [levels]openContext
@@ -41,7 +40,6 @@ type cursor struct {
 
 // place is the part of a cursor that points into a batch.
 type place struct {
-	attributes  [levels]pcommon.Map
 	resource    pcommon.Resource
 	scope       pcommon.InstrumentationScope
 	resourceURL schemaURL
@@ -101,17 +99,26 @@ type schemaURL string
 func (s *schemaURL) SchemaUrl() string       { return string(*s) }   //nolint:revive // OTTL's name
 func (s *schemaURL) SetSchemaUrl(url string) { *s = schemaURL(url) } //nolint:revive // OTTL's name
 
-func (c *cursor) advance(l level) {
-	c.clock++
-	c.epochs[l] = c.clock
-}
+func (c *cursor) advance(l level) { c.epochs[l]++ }
 
 func (c *cursor) enterResource(r pcommon.Resource, url string) {
-	c.resource, c.attributes[resourceLevel], c.resourceURL = r, r.Attributes(), schemaURL(url)
+	c.resource, c.resourceURL = r, schemaURL(url)
 }
 
 func (c *cursor) enterScope(s pcommon.InstrumentationScope, url string) {
-	c.scope, c.attributes[scopeLevel], c.scopeURL = s, s.Attributes(), schemaURL(url)
+	c.scope, c.scopeURL = s, schemaURL(url)
+}
+
+func (c *cursor) pointAttributes() pcommon.Map {
+	switch c.shape {
+	case numberPoint:
+		return c.number.Attributes()
+	case histogramPoint:
+		return c.histogram.Attributes()
+	case exponentialPoint:
+		return c.exponential.Attributes()
+	}
+	return c.summary.Attributes()
 }
 
 // leave lets go of the batch, so that a pooled cursor does not keep it alive.

@@ -33,15 +33,24 @@ func newField(p syntax.Path) *field {
 	}
 	key := p.Key
 	f := &field{name: p.Name + "[" + strconv.Quote(key) + "]"}
-	if p.Name == "metric.metadata" {
+	switch p.Name {
+	case "resource.attributes":
+		f.level, f.read = resourceLevel, func(c *cursor) value { return lookUp(c.resource.Attributes(), key) }
+	case "scope.attributes":
+		f.level, f.read = scopeLevel, func(c *cursor) value { return lookUp(c.scope.Attributes(), key) }
+	case "metric.metadata":
 		f.level, f.read = recordLevel, func(c *cursor) value { return lookUp(c.metric.Metadata(), key) }
-		return f
-	}
-	l, ok := attributeLevels[p.Name]
-	if !ok {
+	case "log.attributes":
+		f.level, f.read = recordLevel, func(c *cursor) value { return lookUp(c.log.Attributes(), key) }
+	case "span.attributes":
+		f.level, f.read = recordLevel, func(c *cursor) value { return lookUp(c.span.Attributes(), key) }
+	case "datapoint.attributes":
+		f.level, f.read = detailLevel, func(c *cursor) value { return lookUp(c.pointAttributes(), key) }
+	case "spanevent.attributes":
+		f.level, f.read = detailLevel, func(c *cursor) value { return lookUp(c.event.Attributes(), key) }
+	default:
 		return nil
 	}
-	f.level, f.read = l, func(c *cursor) value { return lookUp(c.attributes[l], key) }
 	return f
 }
 
@@ -50,15 +59,6 @@ func lookUp(m pcommon.Map, key string) value {
 		return valueOf(v)
 	}
 	return value{}
-}
-
-var attributeLevels = map[string]level{
-	"resource.attributes":  resourceLevel,
-	"scope.attributes":     scopeLevel,
-	"log.attributes":       recordLevel,
-	"span.attributes":      recordLevel,
-	"datapoint.attributes": detailLevel,
-	"spanevent.attributes": detailLevel,
 }
 
 func textField(l level, read func(*cursor) value) field {
@@ -106,7 +106,11 @@ var plainFields = map[string]field{
 		return intValue(c.span.EndTimestamp() - c.span.StartTimestamp())
 	}),
 	"span.end_time - span.start_time": {level: recordLevel, duration: true, read: func(c *cursor) value {
-		return intValue(c.span.EndTimestamp().AsTime().Sub(c.span.StartTimestamp().AsTime()))
+		start, end := c.span.StartTimestamp(), c.span.EndTimestamp()
+		if int64(start|end) >= 0 { // else the difference may overflow, and Sub saturates
+			return intValue(end - start)
+		}
+		return intValue(end.AsTime().Sub(start.AsTime()))
 	}},
 
 	"spanevent.name": textField(detailLevel, func(c *cursor) value { return stringValue(c.event.Name()) }),

@@ -33,6 +33,9 @@ type program struct {
 	nodes   []node // the first is the root
 	forks   []fork
 	entries []entry
+
+	root  frame // what is known before the first resource
+	trail trail
 }
 
 type node struct {
@@ -41,9 +44,9 @@ type node struct {
 }
 
 type fork struct {
-	field *field
-	first int32 // the order of the earliest clause below
-	nodes valueMap
+	term  *term   // its answers pick among nodes, yes the first
+	nodes []int32 // by key
+	first int32   // the order of the earliest clause below
 }
 
 // An entry is what remains to be tested of a clause at some node.
@@ -65,9 +68,15 @@ type indexer struct {
 }
 
 func (ix *indexer) build(clauses []clause) *program {
-	ix.program = &program{}
+	p := &program{}
+	ix.program = p
 	ix.node(clauses, resourceLevel)
-	return ix.program
+	p.root = frame{live: p.nodes[0].candidates, forks: p.nodes[0].forks, rule: int32(len(ix.rules) - 1), onward: new(link)}
+	if len(p.entries) == 0 {
+		p.root.next = levels
+	}
+	p.trail.room.Store(maxTrailBytes)
+	return p
 }
 
 // anchors returns the equalities that may be tested ahead of the rest, on fields at or below from.
@@ -143,9 +152,10 @@ func (ix *indexer) fork(f *field, group []anchored) int32 {
 			byKey[key] = append(byKey[key], a.clause)
 		}
 	}
-	k := fork{field: f, first: group[0].clause.order}
-	for _, key := range keys {
-		k.nodes.put(key, ix.node(byKey[key], f.level))
+	k := fork{term: &term{op: opMember, level: f.level, field: f, members: &valueMap{}}, first: group[0].clause.order}
+	for i, key := range keys {
+		k.term.members.put(key, yes+truth(i))
+		k.nodes = append(k.nodes, ix.node(byKey[key], f.level))
 	}
 	ix.program.forks = append(ix.program.forks, k)
 	return int32(len(ix.program.forks) - 1)

@@ -28,6 +28,8 @@ type frame struct {
 	// These hold once the frame is settled.
 	rule  int32 // which takes the items
 	noted bool  // live holds a dry run that matched, or a failure
+
+	onward *link // the first question at level next; nil unless the frame is on the trail
 }
 
 func (f *frame) settled() bool { return f.next == levels }
@@ -35,22 +37,20 @@ func (f *frame) settled() bool { return f.next == levels }
 // A matcher runs a program down the levels of a batch. It serves one goroutine.
 type matcher struct {
 	*program
-	cursor      *cursor
-	defaultRule int32
-	root        frame
-	frames      [levels]frame
-	failures    []error // by entry
+	cursor   *cursor
+	frames   [levels]frame
+	failures []error // by entry
 
 	merged [2][]candidate // written in turn, so that one can be read
 	turn   int
+
+	// The questions of this call of narrow. Those from asked on were answered before it began.
+	path  []exchange
+	asked int
 }
 
-func (m *matcher) init(p *program, c *cursor, defaultRule int32) {
-	*m = matcher{program: p, cursor: c, defaultRule: defaultRule, failures: make([]error, len(p.entries))}
-	m.root = frame{live: p.nodes[0].candidates, forks: p.nodes[0].forks, rule: defaultRule}
-	if len(p.entries) == 0 {
-		m.root.next = levels
-	}
+func (m *matcher) init(p *program, c *cursor) {
+	*m = matcher{program: p, cursor: c, failures: make([]error, len(p.entries))}
 }
 
 // step narrows above to the element that the cursor has entered at level l.
@@ -59,6 +59,30 @@ func (m *matcher) step(l level, above *frame) *frame {
 	if above.next > l {
 		return above
 	}
+	return m.follow(above)
+}
+
+// ask is the only way in which narrow looks at the data. The term has that many answers besides no.
+func (m *matcher) ask(t *term, answers int) truth {
+	if m.asked == len(m.path) {
+		m.path = append(m.path, exchange{term: t, answers: answers, answer: t.eval(m.cursor)})
+	}
+	m.asked++
+	return m.path[m.asked-1].answer
+}
+
+func (m *matcher) all(terms []*term) truth {
+	for _, t := range terms {
+		if r := m.ask(t, 1); r != yes {
+			return r
+		}
+	}
+	return yes
+}
+
+// narrow works a step out from the clauses.
+func (m *matcher) narrow(above *frame) *frame {
+	l := above.next
 	f := &m.frames[l]
 	f.forks = f.forks[:0]
 	candidates := above.live
@@ -66,7 +90,7 @@ func (m *matcher) step(l level, above *frame) *frame {
 		candidates = m.branch(l, f, above.forks, candidates)
 	}
 
-	live, next, rule, noted := f.live[:0], levels, m.defaultRule, false
+	live, next, rule, noted := f.live[:0], levels, m.root.rule, false
 	end, counted := int32(1<<31-1), int32(-1)
 	for _, c := range candidates {
 		e := &m.entries[c.entry]
@@ -76,9 +100,9 @@ func (m *matcher) step(l level, above *frame) *frame {
 		if c.state < matched && e.next[l] == l {
 			r := yes
 			if c.state == pending {
-				r = all(e.stages[l], m.cursor)
+				r = m.all(e.stages[l])
 			} else if l == e.last {
-				r = all(e.whole, m.cursor)
+				r = m.all(e.whole)
 			}
 			switch {
 			case r == no:
@@ -109,7 +133,7 @@ func (m *matcher) step(l level, above *frame) *frame {
 	for _, k := range f.forks {
 		if fork := &m.forks[k]; fork.first < end {
 			open = append(open, k)
-			next = min(next, fork.field.level)
+			next = min(next, fork.term.level)
 		}
 	}
 	f.live, f.forks, f.next, f.rule, f.noted = live, open, next, rule, noted
@@ -121,15 +145,15 @@ func (m *matcher) step(l level, above *frame) *frame {
 func (m *matcher) branch(l level, f *frame, forks []int32, candidates []candidate) []candidate {
 	for _, k := range forks {
 		fork := &m.forks[k]
-		if fork.field.level > l {
+		if fork.term.level > l {
 			f.forks = append(f.forks, k)
 			continue
 		}
-		i, ok := fork.nodes.get(fork.field.read(m.cursor))
-		if !ok {
+		answer := m.ask(fork.term, len(fork.nodes))
+		if answer == no {
 			continue
 		}
-		n := &m.nodes[i]
+		n := &m.nodes[fork.nodes[answer-yes]]
 		if len(candidates) == 0 {
 			candidates = n.candidates
 		} else if len(n.candidates) > 0 {

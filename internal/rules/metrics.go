@@ -8,50 +8,46 @@ import "go.opentelemetry.io/collector/pdata/pmetric"
 var metricsShape = shape[pmetric.Metrics]{signal: Metrics, newBatch: pmetric.NewMetrics, stack: stackMetrics}
 
 func stackMetrics(w *walk, output func(int) pmetric.Metrics) func(pmetric.Metrics) {
-	scopes := containerOf[pmetric.ScopeMetricsSlice](metricTier(w), pmetric.ScopeMetrics.Metrics,
-		func(s pmetric.ScopeMetrics) {
-			w.scopeMetrics = s
-			w.enterScope(s.Scope(), s.SchemaUrl())
-		}, copyScope)
-	resources := containerOf[pmetric.ResourceMetricsSlice](scopes, pmetric.ResourceMetrics.ScopeMetrics,
-		func(r pmetric.ResourceMetrics) {
-			w.resourceMetrics = r
-			w.enterResource(r.Resource(), r.SchemaUrl())
-		}, copyResource)
+	scopes := containerOf[pmetric.ScopeMetricsSlice](metricTier(w), pmetric.ScopeMetrics.Metrics, &w.scopeMetrics,
+		func(s pmetric.ScopeMetrics) { w.enterScope(s.Scope(), s.SchemaUrl()) }, copyScope)
+	resources := containerOf[pmetric.ResourceMetricsSlice](scopes, pmetric.ResourceMetrics.ScopeMetrics, &w.resourceMetrics,
+		func(r pmetric.ResourceMetrics) { w.enterResource(r.Resource(), r.SchemaUrl()) }, copyResource)
 	return batchOf(resources, pmetric.Metrics.ResourceMetrics, output)
 }
 
 // metricTier is the one container that has a choice of tiers below it.
 func metricTier(w *walk) *tier[pmetric.Metric, pmetric.MetricSlice] {
-	numbers := newTier[pmetric.NumberDataPoint, pmetric.NumberDataPointSlice](w, detailLevel, func(p pmetric.NumberDataPoint) {
-		w.shape, w.number, w.attributes[detailLevel] = numberPoint, p, p.Attributes()
-	})
-	histograms := newTier[pmetric.HistogramDataPoint, pmetric.HistogramDataPointSlice](w, detailLevel, func(p pmetric.HistogramDataPoint) {
-		w.shape, w.histogram, w.attributes[detailLevel] = histogramPoint, p, p.Attributes()
-	})
-	exponentials := newTier[pmetric.ExponentialHistogramDataPoint, pmetric.ExponentialHistogramDataPointSlice](w, detailLevel, func(p pmetric.ExponentialHistogramDataPoint) {
-		w.shape, w.exponential, w.attributes[detailLevel] = exponentialPoint, p, p.Attributes()
-	})
-	summaries := newTier[pmetric.SummaryDataPoint, pmetric.SummaryDataPointSlice](w, detailLevel, func(p pmetric.SummaryDataPoint) {
-		w.shape, w.summary, w.attributes[detailLevel] = summaryPoint, p, p.Attributes()
-	})
+	numbers := newTier[pmetric.NumberDataPoint, pmetric.NumberDataPointSlice](w, detailLevel, &w.number)
+	histograms := newTier[pmetric.HistogramDataPoint, pmetric.HistogramDataPointSlice](w, detailLevel, &w.histogram)
+	exponentials := newTier[pmetric.ExponentialHistogramDataPoint, pmetric.ExponentialHistogramDataPointSlice](w, detailLevel, &w.exponential)
+	summaries := newTier[pmetric.SummaryDataPoint, pmetric.SummaryDataPointSlice](w, detailLevel, &w.summary)
 
-	t := newTier[pmetric.Metric, pmetric.MetricSlice](w, recordLevel, func(m pmetric.Metric) { w.metric = m })
+	t := newTier[pmetric.Metric, pmetric.MetricSlice](w, recordLevel, &w.metric)
 	t.copyHeader = copyMetric
 	t.decideChildren = func(m pmetric.Metric, f *frame) fate {
+		var points pmetric.NumberDataPointSlice
 		switch m.Type() {
 		case pmetric.MetricTypeGauge:
-			return numbers.decide(m.Gauge().DataPoints(), f)
+			points = m.Gauge().DataPoints()
 		case pmetric.MetricTypeSum:
-			return numbers.decide(m.Sum().DataPoints(), f)
+			points = m.Sum().DataPoints()
 		case pmetric.MetricTypeHistogram:
+			w.shape = histogramPoint
 			return histograms.decide(m.Histogram().DataPoints(), f)
 		case pmetric.MetricTypeExponentialHistogram:
+			w.shape = exponentialPoint
 			return exponentials.decide(m.ExponentialHistogram().DataPoints(), f)
 		case pmetric.MetricTypeSummary:
+			w.shape = summaryPoint
 			return summaries.decide(m.Summary().DataPoints(), f)
+		default:
+			return dropped
 		}
-		return dropped
+		if n := points.Len(); n > 0 && f.settled() && !w.thorough { // most metrics end here, without a call
+			return w.take(f, n)
+		}
+		w.shape = numberPoint
+		return numbers.decide(points, f)
 	}
 	t.applyChildren = func(m pmetric.Metric) bool {
 		switch m.Type() {

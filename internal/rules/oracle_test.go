@@ -160,6 +160,9 @@ func agreeWithOracle[B rules.Batch](t *testing.T) {
 				require.NoError(t, err)
 				table, err := compile(signal, mode, spec)
 				require.NoError(t, err)
+				if i%5 == 4 {
+					table.LimitTrails(int64(i%15) * 200)
+				}
 				d := newDuel[B](spec, table, oracle)
 				for range 6 {
 					outcome := d.check(t, rulestest.Batch[B](g))
@@ -236,24 +239,31 @@ func fuzzSignal[B rules.Batch](t *testing.T, text string, contexts ...string) {
 func TestOneSorterServesManyGoroutines(t *testing.T) {
 	for seed := range uint64(6) {
 		g := rulestest.NewGenerator(seed)
-		spec := rules.FilterTable{Rules: g.Rules(rules.Traces)}
-		table, err := compile(rules.Traces, ottl.IgnoreError, spec)
-		require.NoError(t, err)
-		sorter := rules.NewSorter[ptrace.Traces](table, uncounted())
-		sort := func(batch ptrace.Traces) string {
-			result, err := sorter.Sort(t.Context(), rulestest.Clone(batch))
-			if len(result.Parts) == 0 {
-				return fmt.Sprint(err != nil)
+		list := g.Rules(rules.Traces)
+		newSort := func() func(ptrace.Traces) string {
+			sorter := rules.NewSorter[ptrace.Traces](mustCompile(t, rules.Traces, list...), uncounted())
+			return func(batch ptrace.Traces) string {
+				result, err := sorter.Sort(t.Context(), rulestest.Clone(batch))
+				if len(result.Parts) == 0 {
+					return fmt.Sprint(err != nil)
+				}
+				return rulestest.Text(&result.Parts[0].Batch)
 			}
-			return rulestest.Text(&result.Parts[0].Batch)
 		}
-		var group sync.WaitGroup
-		for range 4 {
-			batch := rulestest.Batch[ptrace.Traces](g)
-			want := sort(batch)
+		alone, shared := newSort(), newSort()
+		var (
+			batches []ptrace.Traces
+			wants   []string
+			group   sync.WaitGroup
+		)
+		for i := range 30 {
+			batches = append(batches, rulestest.Batch[ptrace.Traces](g))
+			wants = append(wants, alone(batches[i]))
+		}
+		for range 4 { // which race to grow the trail
 			group.Go(func() {
-				for range 20 {
-					assert.Equal(t, want, sort(batch))
+				for i, batch := range batches {
+					assert.Equal(t, wants[i], shared(batch))
 				}
 			})
 		}

@@ -12,17 +12,11 @@ import (
 var profilesShape = shape[pprofile.Profiles]{signal: Profiles, newBatch: pprofile.NewProfiles, stack: stackProfiles, finish: shareDictionary}
 
 func stackProfiles(w *walk, output func(int) pprofile.Profiles) func(pprofile.Profiles) {
-	profiles := newTier[pprofile.Profile, pprofile.ProfilesSlice](w, recordLevel, func(p pprofile.Profile) { w.profile = p })
-	scopes := containerOf[pprofile.ScopeProfilesSlice](profiles, pprofile.ScopeProfiles.Profiles,
-		func(s pprofile.ScopeProfiles) {
-			w.scopeProfiles = s
-			w.enterScope(s.Scope(), s.SchemaUrl())
-		}, copyScope)
-	resources := containerOf[pprofile.ResourceProfilesSlice](scopes, pprofile.ResourceProfiles.ScopeProfiles,
-		func(r pprofile.ResourceProfiles) {
-			w.resourceProfiles = r
-			w.enterResource(r.Resource(), r.SchemaUrl())
-		}, copyResource)
+	profiles := newTier[pprofile.Profile, pprofile.ProfilesSlice](w, recordLevel, &w.profile)
+	scopes := containerOf[pprofile.ScopeProfilesSlice](profiles, pprofile.ScopeProfiles.Profiles, &w.scopeProfiles,
+		func(s pprofile.ScopeProfiles) { w.enterScope(s.Scope(), s.SchemaUrl()) }, copyScope)
+	resources := containerOf[pprofile.ResourceProfilesSlice](scopes, pprofile.ResourceProfiles.ScopeProfiles, &w.resourceProfiles,
+		func(r pprofile.ResourceProfiles) { w.enterResource(r.Resource(), r.SchemaUrl()) }, copyResource)
 	run := batchOf(resources, pprofile.Profiles.ResourceProfiles, output)
 	return func(batch pprofile.Profiles) {
 		w.dictionary = batch.Dictionary()

@@ -33,6 +33,8 @@ type reporter struct {
 	table  *Table
 	labels []labels // by rule
 
+	fullOnce sync.Once
+
 	mu          sync.Mutex // guards the fields below, and is taken only for a batch with failures
 	windowStart time.Time
 	logged      map[int32]bool
@@ -72,6 +74,12 @@ func (s *Sorter[B]) LogWarnings() {
 
 // report counts one batch. No rule has taken anything from a batch that is refused.
 func (r *reporter) report(ctx context.Context, w *walk) {
+	if r.table.items.trail.full() || r.table.events != nil && r.table.events.trail.full() {
+		r.fullOnce.Do(func() {
+			r.Logger.Info("The memory for combinations of answers is full; results are the same, but new combinations take longer",
+				zap.Int("limit_bytes", maxTrailBytes))
+		})
+	}
 	for _, i := range w.touched {
 		c, l := &w.counts[i], &r.labels[i]
 		if c.items > 0 && w.refusal == nil {

@@ -16,6 +16,7 @@ type fate int32
 const (
 	mixed   fate = -1 // its items have different fates
 	dropped fate = 0
+	kept    fate = 1 // in a table with one output
 )
 
 // A route is a set of outputs. Output 0 is the incoming batch itself, so what goes there is not even moved.

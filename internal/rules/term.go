@@ -8,12 +8,13 @@ import (
 )
 
 // A truth is the answer of a term. When it is failed, the cursor holds the error.
-type truth uint8
+// The term of a fork has more answers than yes: one for each key, counted from yes.
+type truth int32
 
 const (
-	no truth = iota
+	failed truth = iota - 1
+	no
 	yes
-	failed
 )
 
 func truthOf(b bool) truth {
@@ -28,7 +29,7 @@ type operation uint8
 const (
 	opEqualText operation = iota // field == the string in literal
 	opCompare                    // field's order to literal is one of accepted
-	opMember                     // field equals one of keys
+	opMember                     // the answer that members has for field
 	opKind                       // field has the kind of literal
 	opText                       // matchText of field; ottl answers for other types
 	opOTTL
@@ -61,25 +62,10 @@ type term struct {
 }
 
 func (t *term) eval(c *cursor) truth {
+	if t.field != nil {
+		return t.test(t.field.read(c), c)
+	}
 	switch t.op {
-	case opEqualText:
-		v := t.field.read(c)
-		return truthOf(v.text == t.literal.text && v.kind == kindString)
-	case opCompare:
-		return truthOf(t.field.read(c).order(t.literal)&t.accepted != 0)
-	case opMember:
-		_, ok := t.members.get(t.field.read(c))
-		return truthOf(ok)
-	case opKind:
-		return truthOf(t.field.read(c).kind == t.literal.kind)
-	case opText:
-		v := t.field.read(c)
-		if v.kind == kindString {
-			return truthOf(t.matchText(v.text))
-		}
-		if v.kind == kindNil && t.nilIsNo {
-			return no
-		}
 	case opNot:
 		r := t.args[0].eval(c)
 		if r == failed {
@@ -87,7 +73,12 @@ func (t *term) eval(c *cursor) truth {
 		}
 		return truthOf(r == no)
 	case opAnd:
-		return all(t.args, c)
+		for _, arg := range t.args {
+			if r := arg.eval(c); r != yes {
+				return r
+			}
+		}
+		return yes
 	case opOr:
 		for _, arg := range t.args {
 			if r := arg.eval(c); r != no {
@@ -105,21 +96,37 @@ func (t *term) eval(c *cursor) truth {
 		}
 		return m.truth
 	}
+	return t.askOTTL(c)
+}
+
+// test answers a term on a field, whose value is v.
+func (t *term) test(v value, c *cursor) truth {
+	switch t.op {
+	case opEqualText:
+		return truthOf(v.text == t.literal.text && v.kind == kindString)
+	case opCompare:
+		return truthOf(v.order(t.literal)&t.accepted != 0)
+	case opMember:
+		return t.members.get(v)
+	case opKind:
+		return truthOf(v.kind == t.literal.kind)
+	}
+	switch {
+	case v.kind == kindString:
+		return truthOf(t.matchText(v.text))
+	case v.kind == kindNil && t.nilIsNo:
+		return no
+	}
+	return t.askOTTL(c)
+}
+
+func (t *term) askOTTL(c *cursor) truth {
 	ok, err := t.ottl(c)
 	if err != nil {
 		c.failure = err
 		return failed
 	}
 	return truthOf(ok)
-}
-
-func all(terms []*term, c *cursor) truth {
-	for _, t := range terms {
-		if r := t.eval(c); r != yes {
-			return r
-		}
-	}
-	return yes
 }
 
 // join builds `not`, `and` or `or`.
@@ -151,8 +158,8 @@ func (t *term) operands(op operation) []*term {
 func member(f *field, keys []value, id string) *term {
 	t := &term{op: opMember, level: f.level, field: f, members: &valueMap{}, id: id}
 	for _, key := range keys {
-		if _, seen := t.members.get(key); !seen {
-			t.members.put(key, 0)
+		if t.members.get(key) == no {
+			t.members.put(key, yes)
 			t.keys = append(t.keys, key)
 		}
 	}

@@ -25,7 +25,8 @@ type (
 type tier[E element[E], L list[E]] struct {
 	walk  *walk
 	level level
-	enter func(E) // points the cursor at the element
+	slot  *E      // in the cursor
+	enter func(E) // optional: sets the rest of the cursor
 	// into returns the list in an output to which elements of this tier are added.
 	into func(output int) L
 
@@ -49,16 +50,16 @@ type shell[E any] struct {
 	element E
 }
 
-func newTier[E element[E], L list[E]](w *walk, l level, enter func(E)) *tier[E, L] {
-	t := &tier[E, L]{walk: w, level: l, enter: enter, shells: make([]shell[E], len(w.table.outputs))}
+func newTier[E element[E], L list[E]](w *walk, l level, slot *E) *tier[E, L] {
+	t := &tier[E, L]{walk: w, level: l, slot: slot, shells: make([]shell[E], len(w.table.outputs))}
 	t.applyNext = t.applyOne
 	return t
 }
 
 // containerOf returns the tier above child.
-func containerOf[L list[E], E element[E], C element[C], CL list[C]](child *tier[C, CL], children func(E) CL, enter func(E), copyHeader func(from, to E)) *tier[E, L] {
-	t := newTier[E, L](child.walk, child.level-1, enter)
-	t.copyHeader = copyHeader
+func containerOf[L list[E], E element[E], C element[C], CL list[C]](child *tier[C, CL], children func(E) CL, slot *E, enter func(E), copyHeader func(from, to E)) *tier[E, L] {
+	t := newTier[E, L](child.walk, child.level-1, slot)
+	t.enter, t.copyHeader = enter, copyHeader
 	t.decideChildren = func(e E, f *frame) fate { return child.decide(children(e), f) }
 	t.applyChildren = func(e E) bool { return child.apply(children(e)) }
 	child.into = func(output int) CL { return children(t.shell(output)) }
@@ -74,13 +75,12 @@ func (t *tier[E, L]) decide(elements L, above *frame) fate {
 	if t.decideChildren == nil && above.settled() && !w.thorough {
 		return w.take(above, n)
 	}
-	start, shared := len(w.plan), mixed
-	for i := range n {
-		if own := t.decideOne(elements.At(i), above); i == 0 {
-			shared = own
-		} else if own != shared {
-			shared = mixed
-		}
+	start := len(w.plan)
+	shared := t.plan(elements, 0, n, above)
+	if shared == mixed && w.inPlace {
+		w.read = start
+		elements.RemoveIf(t.applyNext)
+		shared = kept
 	}
 	if shared != mixed {
 		w.plan = w.plan[:start]
@@ -88,28 +88,44 @@ func (t *tier[E, L]) decide(elements L, above *frame) fate {
 	return shared
 }
 
-func (t *tier[E, L]) decideOne(e E, f *frame) fate {
+// plan adds the fates of a range of elements to the plan, and returns the one that they share.
+func (t *tier[E, L]) plan(elements L, from, to int, above *frame) (shared fate) {
 	w := t.walk
-	if !f.settled() || w.thorough {
-		t.enter(e)
-		w.advance(t.level)
-		f = w.items.step(t.level, f)
-	}
-	at := len(w.plan)
-	w.plan = append(w.plan, mixed)
-	var own fate
-	if t.decideChildren != nil {
-		own = t.decideChildren(e, f)
-	} else if own = w.take(f, 1); w.thorough {
-		if w.observe != nil {
-			w.observe(&w.items, f, f.rule+1)
+	enters := !above.settled() || w.thorough
+	for i := from; i < to; i++ {
+		e, f := elements.At(i), above
+		if enters {
+			if *t.slot = e; t.enter != nil {
+				t.enter(e)
+			}
+			w.advance(t.level)
+			f = w.items.step(t.level, above)
 		}
-		if t.taken != nil && own != dropped {
-			t.taken(e, f)
+		at := len(w.plan)
+		w.plan = append(w.plan, mixed)
+		var own fate
+		if t.decideChildren != nil {
+			own = t.decideChildren(e, f)
+		} else if own = w.take(f, 1); w.thorough {
+			t.review(e, f, own)
+		}
+		if w.plan[at] = own; i == from {
+			shared = own
+		} else if own != shared {
+			shared = mixed
 		}
 	}
-	w.plan[at] = own
-	return own
+	return shared
+}
+
+func (t *tier[E, L]) review(item E, f *frame, own fate) {
+	w := t.walk
+	if w.observe != nil {
+		w.observe(&w.items, f, f.rule+1)
+	}
+	if t.taken != nil && own != dropped {
+		t.taken(item, f)
+	}
 }
 
 // apply carries out the plan for elements whose fates are mixed.
@@ -155,26 +171,32 @@ func batchOf[B any, E element[E], L list[E]](t *tier[E, L], resources func(B) L,
 	t.into = func(i int) L { return resources(output(i)) }
 	// Once the batch is refused, the rest of it is only counted.
 	refused := &frame{next: levels, rule: w.table.defaultRule()}
-	decide := func(e E) {
-		w.plan, w.read = w.plan[:0], 0
-		if w.refusal == nil {
-			t.decideOne(e, &w.items.root)
-		} else {
-			t.decideOne(e, refused)
+	var (
+		elements L
+		next     int
+	)
+	decide := func() {
+		above := &w.items.root
+		if w.refusal != nil {
+			above = refused
 		}
+		w.plan = w.plan[:0]
+		t.plan(elements, next, next+1, above)
+		w.read, next = 0, next+1
 	}
+	// RemoveIf has not yet moved the element that it asks about.
 	decideAndApply := func(e E) bool {
-		decide(e)
+		decide()
 		return w.refusal == nil && t.applyOne(e)
 	}
 	return func(batch B) {
-		elements := resources(batch)
-		if w.observe == nil {
+		if elements, next = resources(batch), 0; w.observe == nil {
 			elements.RemoveIf(decideAndApply)
 		} else {
-			for i := range elements.Len() {
-				decide(elements.At(i))
+			for range elements.Len() {
+				decide()
 			}
 		}
+		elements = *new(L)
 	}
 }

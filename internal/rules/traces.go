@@ -12,22 +12,14 @@ import (
 var tracesShape = shape[ptrace.Traces]{signal: Traces, newBatch: ptrace.NewTraces, stack: stackTraces}
 
 func stackTraces(w *walk, output func(int) ptrace.Traces) func(ptrace.Traces) {
-	spans := newTier[ptrace.Span, ptrace.SpanSlice](w, recordLevel, func(s ptrace.Span) {
-		w.span, w.attributes[recordLevel] = s, s.Attributes()
-	})
+	spans := newTier[ptrace.Span, ptrace.SpanSlice](w, recordLevel, &w.span)
 	if w.table.events != nil {
 		spans.taken = newEventFilter(w).filter
 	}
-	scopes := containerOf[ptrace.ScopeSpansSlice](spans, ptrace.ScopeSpans.Spans,
-		func(s ptrace.ScopeSpans) {
-			w.scopeSpans = s
-			w.enterScope(s.Scope(), s.SchemaUrl())
-		}, copyScope)
-	resources := containerOf[ptrace.ResourceSpansSlice](scopes, ptrace.ResourceSpans.ScopeSpans,
-		func(r ptrace.ResourceSpans) {
-			w.resourceSpans = r
-			w.enterResource(r.Resource(), r.SchemaUrl())
-		}, copyResource)
+	scopes := containerOf[ptrace.ScopeSpansSlice](spans, ptrace.ScopeSpans.Spans, &w.scopeSpans,
+		func(s ptrace.ScopeSpans) { w.enterScope(s.Scope(), s.SchemaUrl()) }, copyScope)
+	resources := containerOf[ptrace.ResourceSpansSlice](scopes, ptrace.ResourceSpans.ScopeSpans, &w.resourceSpans,
+		func(r ptrace.ResourceSpans) { w.enterResource(r.Resource(), r.SchemaUrl()) }, copyResource)
 	return batchOf(resources, ptrace.Traces.ResourceSpans, output)
 }
 
@@ -67,7 +59,7 @@ func (e *eventFilter) filter(span ptrace.Span, taken *frame) {
 	}
 	e.drops, e.read = e.drops[:0], 0
 	for _, event := range events.All() {
-		w.event, w.attributes[detailLevel] = event, event.Attributes()
+		w.event = event
 		w.advance(detailLevel)
 		f := w.events.step(detailLevel, above)
 		if f.noted {

@@ -63,7 +63,7 @@ type ValueCount struct {
 // NewTrial keeps at most maxValues distinct values for each pattern.
 func NewTrial(t *Table, maxValues int) *Trial {
 	trial := &Trial{walk: newWalk(t), maxValues: maxValues}
-	trial.walk.thorough, trial.walk.observe = true, trial.observe
+	trial.walk.thorough, trial.walk.inPlace, trial.walk.observe = true, false, trial.observe
 	for i, r := range t.rules {
 		type identity struct {
 			id              string

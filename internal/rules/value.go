@@ -139,28 +139,46 @@ func (v value) String() string {
 	return v.text
 }
 
-// A valueMap maps the keys of values to numbers.
+// A valueMap maps the keys of values to answers other than no.
 type valueMap struct {
-	strings map[string]int32
-	ints    map[int64]int32
+	strings map[string]truth
+	lengths uint64 // a bit for the length of each string, modulo 64, so that most misses hash nothing
+	small   []truth
+	ints    map[int64]truth
 }
 
-func (m *valueMap) put(key value, n int32) {
+// maxSmall bounds the ints that index a slice: rings and enums.
+const maxSmall = 1 << 6
+
+func (m *valueMap) put(key value, answer truth) {
 	if m.strings == nil {
-		m.strings, m.ints = map[string]int32{}, map[int64]int32{}
+		m.strings, m.ints = map[string]truth{}, map[int64]truth{}
 	}
-	if key.kind == kindString {
-		m.strings[key.text] = n
-	} else {
-		m.ints[key.bits] = n
+	switch {
+	case key.kind == kindString:
+		m.strings[key.text] = answer
+		m.lengths |= 1 << (len(key.text) % 64)
+	case uint64(key.bits) < maxSmall:
+		m.small = append(m.small, make([]truth, max(0, int(key.bits)+1-len(m.small)))...)
+		m.small[key.bits] = answer
+	default:
+		m.ints[key.bits] = answer
 	}
 }
 
-func (m *valueMap) get(v value) (n int32, ok bool) {
+func (m *valueMap) get(v value) truth {
 	if v.kind == kindString {
-		n, ok = m.strings[v.text]
-	} else if v, ok = v.key(); ok {
-		n, ok = m.ints[v.bits]
+		if m.lengths&(1<<(uint(len(v.text))%64)) == 0 {
+			return no
+		}
+		return m.strings[v.text]
 	}
-	return n, ok
+	key, ok := v.key()
+	switch {
+	case !ok:
+		return no
+	case uint64(key.bits) < uint64(len(m.small)):
+		return m.small[key.bits]
+	}
+	return m.ints[key.bits]
 }

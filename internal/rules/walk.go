@@ -23,6 +23,8 @@ type walk struct {
 	plan []fate
 	read int
 
+	// inPlace is set if items only stay or go. Then nothing need wait for the plan of a whole resource.
+	inPlace bool
 	// thorough enters every item, even when a container has settled it.
 	thorough bool
 	// observe, if set, sees each item or event and the rule that ends its search. Nothing is then changed or refused.
@@ -41,11 +43,11 @@ type count struct {
 }
 
 func newWalk(t *Table) *walk {
-	w := &walk{table: t, counts: make([]count, len(t.rules))}
+	w := &walk{table: t, counts: make([]count, len(t.rules)), inPlace: len(t.outputs) <= 1}
 	w.memos = make([]memo, t.memos)
-	w.items.init(t.items, &w.cursor, t.defaultRule())
+	w.items.init(t.items, &w.cursor)
 	if t.events != nil {
-		w.events.init(t.events, &w.cursor, t.defaultRule())
+		w.events.init(t.events, &w.cursor)
 		w.thorough = true
 	}
 	return w

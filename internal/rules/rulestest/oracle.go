@@ -103,9 +103,6 @@ func (o *Oracle) OnEvents(i int) bool {
 	return false
 }
 
-// Tally holds counts under keys such as "items r0", "span_events r1" and "errors r2".
-type Tally map[string]int64
-
 // A judgement is the oracle at work on one batch.
 type judgement struct {
 	*Oracle
@@ -139,6 +136,8 @@ func (j *judgement) first(v views, counter string, end int) int {
 type Outcome[B rules.Batch] struct {
 	// Batch holds the wanted items, in order. It is nil if there are none.
 	Batch *B
+	// Whole is true if it holds every item.
+	Whole bool
 	Tally Tally
 	// Refused is true if a condition failed under propagate. The rest then says what ignore would give.
 	Refused bool
@@ -148,13 +147,13 @@ type Outcome[B rules.Batch] struct {
 // whether they go nowhere at all. For the default, both are given the number of rules.
 func Expect[B rules.Batch](o *Oracle, batch B, wanted, dropped func(rule int) bool) Outcome[B] {
 	j := &judgement{Oracle: o, tally: Tally{}}
-	out, found := Clone(batch), false
+	out, found, whole := Clone(batch), false, true
 	taker := 0
 	sift(batch, out, func(v views) bool {
 		if taker = j.first(v, "items", len(o.rules)); taker == len(o.rules) {
 			j.tally["items "+rules.DefaultRule]++
 		}
-		found = found || wanted(taker)
+		found, whole = found || wanted(taker), whole && wanted(taker)
 		return wanted(taker)
 	}, func(v views) bool {
 		if dropped(taker) {
@@ -163,7 +162,7 @@ func Expect[B rules.Batch](o *Oracle, batch B, wanted, dropped func(rule int) bo
 		i := j.first(v, "span_events", taker)
 		return i == taker || o.rules[i].Action != rules.Drop
 	})
-	outcome := Outcome[B]{Tally: j.tally, Refused: j.refused}
+	outcome := Outcome[B]{Whole: whole, Tally: j.tally, Refused: j.refused}
 	if found {
 		outcome.Batch = &out
 	}

@@ -105,7 +105,7 @@ func literal(re *syntax.Regexp) (string, bool) {
 // A glob matches text that has a prefix, a suffix, and some substrings in order between them.
 type glob struct {
 	prefix, suffix string
-	inner          []string
+	inner          []needle
 	whole          bool // the text is the prefix and no more
 	oneLine        bool // some `.*` must cover the text between two fixed points
 }
@@ -145,7 +145,11 @@ func newGlob(sequence []piece) (g glob, ok bool) {
 	if ends && !g.whole {
 		g.suffix, parts = parts[len(parts)-1], parts[:len(parts)-1]
 	}
-	g.inner = parts
+	for _, part := range parts {
+		if part != "" {
+			g.inner = append(g.inner, newNeedle(part))
+		}
+	}
 	return g, true
 }
 
@@ -158,7 +162,7 @@ func (g *glob) match(s string) bool {
 		return false
 	}
 	for _, part := range g.inner {
-		if _, s, ok = strings.Cut(s, part); !ok {
+		if s, ok = part.after(s); !ok {
 			return false
 		}
 	}

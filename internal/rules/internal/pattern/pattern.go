@@ -23,7 +23,7 @@ type Pattern struct {
 	globs   []glob
 	oneLine bool // ... but only on text without a newline, at which `.` stops
 
-	required string // a substring of every match
+	required needle // a substring of every match
 }
 
 // Compile parses an expression in the syntax of package regexp.
@@ -36,7 +36,7 @@ func Compile(expr string) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Pattern{re: re, required: required(tree)}
+	p := &Pattern{re: re, required: newNeedle(required(tree))}
 	sequences, ok := expand(tree)
 	if !ok {
 		return p, nil
@@ -62,7 +62,8 @@ func Compile(expr string) (*Pattern, error) {
 // Match reports whether s holds a match.
 func (p *Pattern) Match(s string) bool {
 	if !p.literal {
-		return strings.Contains(s, p.required) && p.re.MatchString(s)
+		_, ok := p.required.after(s)
+		return ok && p.re.MatchString(s)
 	}
 	if len(p.exact) > 0 {
 		if _, ok := p.exact[s]; ok {

@@ -64,7 +64,7 @@ func TestAgreesWithRegexp(t *testing.T) {
 	texts := make([]string, 40)
 	for range 4000 {
 		for i := range texts {
-			texts[i] = draw(letters, 5)
+			texts[i] = draw(letters, 5+i/30*20)
 		}
 		agree(t, draw(atoms, 6), texts...)
 	}
