@@ -11,7 +11,7 @@ status:
     alpha: [metrics_to_metrics, logs_to_logs, traces_to_traces]
     development: [profiles_to_profiles]
 
-# For a connector of profiles, mdatagen writes lifecycle tests that lack their imports. router_test.go has them.
+# For a connector of profiles, mdatagen writes lifecycle tests that lack their imports. The other tests start and stop each signal.
 tests:
   skip_lifecycle: true
   skip_shutdown: true

@@ -56,7 +56,12 @@ func newRouter[B rules.Batch, C any](set connector.Settings, cfg *Config, next C
 		if consumerErr != nil {
 			return nil, consumerErr
 		}
-		r.outputs = append(r.outputs, func(ctx context.Context, batch B) error { return send(c, ctx, batch) })
+		r.outputs = append(r.outputs, func(ctx context.Context, batch B) error {
+			if err := send(c, ctx, batch); err != nil {
+				return fmt.Errorf("pipelines %v: %w", ids, err)
+			}
+			return nil
+		})
 	}
 	telemetry, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
 	if err != nil {
@@ -118,11 +123,11 @@ func (r *router[B]) consume(ctx context.Context, batch B) error {
 	if err != nil {
 		return consumererror.NewPermanent(err) // the same data would fail again
 	}
-	var errs []error
+	var failures []failure[B]
 	for _, part := range result.Parts {
 		if err := r.outputs[part.Output](ctx, part.Batch); err != nil {
-			errs = append(errs, err)
+			failures = append(failures, failure[B]{err: err, part: part.Batch})
 		}
 	}
-	return errors.Join(errs...)
+	return combine(failures)
 }

@@ -154,4 +154,11 @@ func BenchmarkPeerFilterStartup(b *testing.B) {
 	table := rig.NewTable(b, "routingfilter: start-up with 10,000 conditions")
 	table.Compare("routingfilter, each a rule", fmt.Sprintf("%.1f s", took.Seconds()), "under 5 s", took < 5*time.Second)
 	table.Note("one flat filter", fmt.Sprintf("%.1f s", peer.Seconds()))
+
+	setup := withRules(b, 4, dropRules(conditions))
+	setup.Binary = rig.Binary(b, "otelcol-bulkhead")
+	start = time.Now()
+	setup.Start(b)
+	took = time.Since(start)
+	table.Compare("the collector, with the table in 4 pipelines", fmt.Sprintf("%.1f s", took.Seconds()), "under 5 s", took < 5*time.Second)
 }

@@ -44,6 +44,12 @@ type signal[B any] struct {
 	create        func(processor.Factory, processor.Settings, component.Config, consume[B]) (consume[B], error)
 }
 
+func (s signal[B]) wire(tb testing.TB, batch B) []byte {
+	wire, err := s.marshal(batch)
+	require.NoError(tb, err)
+	return wire
+}
+
 func cloner[B interface{ CopyTo(B) }](empty func() B) func(B) B {
 	return func(batch B) B {
 		clone := empty()
@@ -183,8 +189,7 @@ func (s signal[B]) race(tb testing.TB, batch B, rounds int, sides ...*side[B]) (
 		require.NoError(tb, x.consume(tb.Context(), s.clone(batch)))
 		kept := 0
 		for j, output := range x.outputs {
-			wire, err := s.marshal(output)
-			require.NoError(tb, err)
+			wire := s.wire(tb, output)
 			if kept += s.count(output); i == 0 {
 				want = append(want, wire)
 			}
