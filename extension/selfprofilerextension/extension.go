@@ -115,9 +115,14 @@ func (p *profiler) announce() {
 	p.set.Logger.Info("Recording snapshots",
 		zap.String("directory", p.directory), zap.String("run", p.run.writer.ID()),
 		zap.Int64("limit_mib", limit.Bytes/mib), zap.String("limit_source", string(limit.Source)))
-	if p.run.starts == 1 && probe.InMemory(p.directory) {
+	volume := probe.VolumeOf(p.directory)
+	if p.run.starts == 1 && volume.InMemory {
 		p.set.Logger.Warn("The snapshot directory is on tmpfs, where its files count against the memory limit. Put 'directory' on a disk",
 			zap.String("directory", p.directory))
+	}
+	if volume.Size > 0 && volume.Size < p.retention().MaxSize {
+		p.set.Logger.Warn("The volume is smaller than 'retention::max_size_mib', so old snapshots can leave no room for those of a kill",
+			zap.String("directory", p.directory), zap.Int64("volume_mib", volume.Size/mib))
 	}
 	if p.cfg.takes(profilestore.GoroutineLeak) && pprof.Lookup(string(profilestore.GoroutineLeak)) == nil {
 		p.set.Logger.Warn("This build has no goroutineleak profile, so none is taken. Go 1.26 needs GOEXPERIMENT=goroutineleakprofile")

@@ -14,6 +14,7 @@ import (
 	"runtime/debug"
 	"runtime/pprof"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -27,11 +28,13 @@ import (
 	"go.opentelemetry.io/collector/extension/extensiontest"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension/internal/metadata"
 	"github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension/internal/probe"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/storetest"
 )
 
 // roomy keeps the host's own cgroup, and so memory steps, out of a test.
@@ -55,7 +58,7 @@ func (r *rig) Report(event *componentstatus.Event) {
 	r.statuses = append(r.statuses, event.Status())
 }
 
-func start(t *testing.T, dir, settings string) *rig {
+func start(t *testing.T, dir, settings string, logging ...zap.Option) *rig {
 	t.Helper()
 	cfg := load(t, fmt.Sprintf("{directory: %q, %s}", dir, settings))
 	require.NoError(t, cfg.Validate())
@@ -63,7 +66,7 @@ func start(t *testing.T, dir, settings string) *rig {
 	r := &rig{Host: componenttest.NewNopHost(), t: t, logs: logs, metrics: componenttest.NewTelemetry()}
 	set := extensiontest.NewNopSettings(metadata.Type)
 	set.TelemetrySettings = r.metrics.NewTelemetrySettings()
-	set.Logger = zap.New(core)
+	set.Logger = zap.New(core, logging...)
 	set.Resource.Attributes().PutStr("service.name", "gateway")
 
 	var err error
@@ -221,6 +224,54 @@ func TestALeakIsWarnedOfOnceWithItsSuspects(t *testing.T) {
 		runtime.GC()
 		pass(2 * time.Second)
 		assert.Zero(t, r.value("heap_growth"))
+	})
+}
+
+func TestOfAnUnreportedCrashLoopTheLatestDeathsAreLogged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		var ids []string
+		for minute := range 5 {
+			ids = append(ids, storetest.Leak(t, dir, minute, storetest.SpanMetrics).ID())
+		}
+		r := start(t, dir, roomy)
+		synctest.Wait()
+		deaths := r.logs.FilterMessageSnippet("died").All()
+		require.Len(t, deaths, maxPostMortems)
+		for i, death := range deaths {
+			assert.Equal(t, ids[4-i], death.ContextMap()["run"])
+			assert.Contains(t, death.ContextMap()["suspects"], "span_metrics")
+		}
+	})
+}
+
+func TestAPanicInAReportCostsOnlyThatReport(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		dead := storetest.Leak(t, dir, 0, storetest.SpanMetrics)
+		r := start(t, dir, roomy, zap.Hooks(func(entry zapcore.Entry) error {
+			if strings.Contains(entry.Message, "died") {
+				panic("on purpose")
+			}
+			return nil
+		}))
+		synctest.Wait()
+		assert.Equal(t, 1, r.logs.FilterMessageSnippet("Cannot report").Len())
+		run, err := storetest.Open(t, dir).Run(dead.ID())
+		require.NoError(t, err)
+		assert.True(t, run.Reported, "the next start must not try again")
+	})
+}
+
+func TestTheSizeOfTheStoreIsKnownBetweenPrunings(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, t.TempDir(), roomy+", profiles: [heap]")
+		for range 12 {
+			before := r.value("store_size")
+			pass(time.Minute)
+			require.Greater(t, r.value("store_size"), before)
+		}
+		assert.Less(t, time.Since(r.pruned.Load().at), 10*time.Minute)
 	})
 }
 

@@ -58,13 +58,22 @@ func (p *profiler) lookBack(ctx context.Context) {
 		}
 		if logged < maxPostMortems {
 			logged++
-			p.logPostMortem(report.Analyze(store, run, report.Location{Directory: p.directory}))
+			p.logPostMortem(store, run)
 		}
 		_ = store.MarkReported(run)
 	}
 }
 
-func (p *profiler) logPostMortem(r report.Run) {
+// survive keeps a report's panic from becoming a crash loop: each start would parse the same files again.
+func (p *profiler) survive() {
+	if cause := recover(); cause != nil {
+		p.set.Logger.Error("Cannot report on a run, which is a bug in the selfprofiler", zap.Any("panic", cause), zap.Stack("stack"))
+	}
+}
+
+func (p *profiler) logPostMortem(store *profilestore.Store, run *profilestore.Run) {
+	defer p.survive()
+	r := report.Analyze(store, run, report.Location{Directory: p.directory})
 	fields := []zap.Field{zap.String("verdict", r.Verdict)}
 	for _, f := range r.LogFields() {
 		fields = append(fields, zap.String(f.Key, f.Value))
@@ -73,6 +82,7 @@ func (p *profiler) logPostMortem(r report.Run) {
 }
 
 func (p *profiler) warnOfLeak(leak *policy.Leak) {
+	defer p.survive()
 	fields := []zap.Field{
 		zap.String("growth_per_hour", report.Size(int64(leak.BytesPerHour))),
 		zap.String("measured_over", report.Span(leak.Over)),

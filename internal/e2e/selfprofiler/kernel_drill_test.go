@@ -109,8 +109,10 @@ func TestKernelOOMKill(t *testing.T) {
 	log := text("full.log")
 	recovered := strings.Count(log, cannotWriteLine) == 1 && strings.Contains(log, "no space left on device") && strings.Contains(log, recoveredLine)
 	table.Check("a full file system: one warning, then recovery", fmt.Sprint(recovered), "true", recovered)
-	warnings := strings.Count(log, "is on tmpfs")
-	table.Check("warnings about tmpfs", fmt.Sprint(warnings), "1", warnings == 1)
+	for _, warning := range []string{"is on tmpfs", "The volume is smaller"} {
+		count := strings.Count(log, warning)
+		table.Check(fmt.Sprintf("warnings with %q", warning), fmt.Sprint(count), "1", count == 1)
+	}
 	full := filepath.Join(out, "full")
 	requireWhole(t, openStore(t, full), onlyRun(t, full))
 }

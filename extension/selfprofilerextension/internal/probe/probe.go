@@ -50,6 +50,13 @@ type Environment struct {
 	Cores float64
 }
 
+// Volume is a file system. It is zero if nothing is known of it.
+type Volume struct {
+	Size int64
+	// InMemory says that its files count as memory.
+	InMemory bool
+}
+
 // Probe is safe for concurrent use.
 type Probe struct {
 	root    string

@@ -44,8 +44,14 @@ func readFromStart(f *os.File, buffer []byte) int {
 	return max(n, 0)
 }
 
-// InMemory reports whether dir is on a file system whose files count as memory.
-func InMemory(dir string) bool {
+// VolumeOf describes the file system that holds dir.
+func VolumeOf(dir string) Volume {
 	var fs unix.Statfs_t
-	return unix.Statfs(dir, &fs) == nil && (uint32(fs.Type) == unix.TMPFS_MAGIC || uint32(fs.Type) == unix.RAMFS_MAGIC)
+	if unix.Statfs(dir, &fs) != nil {
+		return Volume{}
+	}
+	return Volume{
+		Size:     int64(fs.Blocks) * int64(fs.Frsize), //nolint:unconvert // Frsize has 32 bits on some platforms.
+		InMemory: uint32(fs.Type) == unix.TMPFS_MAGIC || uint32(fs.Type) == unix.RAMFS_MAGIC,
+	}
 }

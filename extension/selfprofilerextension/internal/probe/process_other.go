@@ -54,5 +54,5 @@ func readFromStart(f *os.File, buffer []byte) int {
 // SleepCPU is Sleep, as only Linux can wait for CPU time.
 func SleepCPU(ctx context.Context, d time.Duration) { Sleep(ctx, d) }
 
-// InMemory reports whether dir is on a file system whose files count as memory.
-func InMemory(string) bool { return false }
+// VolumeOf knows nothing outside Linux.
+func VolumeOf(string) Volume { return Volume{} }
