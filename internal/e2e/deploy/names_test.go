@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/promql/parser"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -123,7 +123,7 @@ func (q query) unknownNames(t require.TestingT, scrape rig.Samples) (unknown []s
 			}
 			for _, m := range n.LabelMatchers {
 				// A misspelt value after != would exclude nothing, so it must occur too.
-				if m.Name != labels.MetricName && !slices.Contains(target, m.Name) && len(scrape.Select(n.Name, m.Name, m.Value)) == 0 {
+				if m.Name != model.MetricNameLabel && !slices.Contains(target, m.Name) && len(scrape.Select(n.Name, m.Name, m.Value)) == 0 {
 					unknown = append(unknown, m.String())
 				}
 			}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -123,9 +124,8 @@ func TestMigratedChainsPassTheSameData(t *testing.T) {
 			original := g.save(t, bed.config(c.processors))
 
 			migrated, notes := mustRun(t, "migrate", rig.WriteFile(t, "config.yaml", original))
-			for _, remark := range regexp.MustCompile(`# remark \d+\.`).FindAllString(original, -1) {
-				assert.True(t, strings.Contains(migrated, remark), "%q is lost", remark)
-			}
+			remarks := regexp.MustCompile(`# remark \d+\.`).FindAllString(original, -1)
+			assert.Empty(t, slices.DeleteFunc(remarks, func(remark string) bool { return strings.Contains(migrated, remark) }), "these are lost")
 			requireOnlyKnownReasons(t, migrated, notes)
 			again, _ := mustRun(t, "migrate", rig.WriteFile(t, "config.yaml", migrated))
 			require.Equal(t, migrated, again, "a second migration changes nothing")

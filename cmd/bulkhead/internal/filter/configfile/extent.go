@@ -42,10 +42,10 @@ func (f *File) body(n *yaml.Node) int {
 }
 
 func (f *File) end(n *yaml.Node) int {
-	switch {
-	case n.Kind == yaml.AliasNode:
+	switch n.Kind {
+	case yaml.AliasNode:
 		return f.Offset(n) + len("*") + len(n.Value)
-	case n.Kind == yaml.ScalarNode:
+	case yaml.ScalarNode:
 		return f.scalarEnd(n)
 	}
 	open := f.body(n)

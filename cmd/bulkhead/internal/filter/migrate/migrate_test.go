@@ -8,6 +8,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +37,9 @@ func read(t *testing.T, path string) string {
 	return string(text)
 }
 
+// parserMessage matches the words of OTTL's parser, which these tests do not hold.
+var parserMessage = regexp.MustCompile(`(stays: column \d+:) .*`)
+
 // Each .want file has the new config, a line of dashes, and the notes.
 func TestSamples(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.yaml")
@@ -47,6 +51,7 @@ func TestSamples(t *testing.T) {
 			result, err := migrateText(original)
 			require.NoError(t, err)
 			got := string(result.Config) + "---\n" + strings.Join(result.Notes, "\n") + "\n"
+			got = parserMessage.ReplaceAllString(got, "$1 ...")
 			wantPath := strings.TrimSuffix(path, ".yaml") + ".want"
 			if *update {
 				require.NoError(t, os.WriteFile(wantPath, []byte(got), 0o644))
