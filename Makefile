@@ -98,8 +98,10 @@ lint: $(TOOLS)/golangci-lint
 vet:
 	$(call each,$(MODULES),go vet -tags drill ./...)
 
+# A module is tidied after those that it requires.
+SHARED = $(filter internal/%,$(filter $(RELEASED),$(MODULES)))
 tidy:
-	$(call each,$(MODULES) internal/tools,go mod tidy)
+	$(call each,$(SHARED) $(filter-out $(SHARED),$(MODULES)) internal/tools,go mod tidy)
 
 check-tidy:
 	$(call each,$(MODULES) internal/tools,go mod tidy -diff)
