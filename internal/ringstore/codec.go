@@ -279,6 +279,7 @@ func (c *coder) workload(w *Workload) {
 	small(c, &w.Ring, Rings-1)
 	c.varint(&w.Seen, 0)
 	c.varint(&w.Tick, 0)
+	small(c, &w.Windows, math.MaxUint8)
 	c.baseline(&w.Baseline)
 	c.labels(&w.Host, &w.Workload)
 }

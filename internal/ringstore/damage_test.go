@@ -161,6 +161,19 @@ func TestAPageThatIsItsOwnChild(t *testing.T) {
 	assert.Len(t, got.Processes, 150, "the leaf that was cut off can still be read")
 }
 
+func TestAFileThatWasHandledAsText(t *testing.T) {
+	want := sample(60)
+	path, file := writeFile(t, want)
+	for _, mangled := range [][]byte{
+		bytes.ReplaceAll(file, []byte("\n"), []byte("\r\n")),
+		bytes.ToValidUTF8(file, []byte("\uFFFD")),
+		slices.Concat([]byte("\uFEFF"), file),
+	} {
+		require.Error(t, requireRecovers(t, path, want, mangled).Damage)
+	}
+	assert.NoError(t, requireRecovers(t, path, want, append(file, '\n')).Damage)
+}
+
 func TestRandomGarbage(t *testing.T) {
 	want := sample(60)
 	path, file := writeFile(t, want)

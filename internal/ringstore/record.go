@@ -170,7 +170,9 @@ type Workload struct {
 	Seen, Tick int64
 	ArmKey     uint32
 	// Ring is where its processes last settled by usage.
-	Ring           uint8
+	Ring uint8
+	// Windows counts the readings in Baseline, as far as it can.
+	Windows        uint8
 	Baseline       Baseline
 	Host, Workload string
 }

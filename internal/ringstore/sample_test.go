@@ -55,7 +55,7 @@ func sample(processes uint64) *Contents {
 		p := sampleProcess(id)
 		if c.Processes = append(c.Processes, p); id%4 == 0 {
 			c.Workloads = append(c.Workloads, Workload{
-				ID: id, Key: p.WorkloadKey, Seen: p.Seen, Tick: p.Tick, ArmKey: 8, Ring: 2, Baseline: p.Baseline, Host: p.Host, Workload: p.Workload,
+				ID: id, Key: p.WorkloadKey, Seen: p.Seen, Tick: p.Tick, ArmKey: 8, Ring: 2, Windows: 9, Baseline: p.Baseline, Host: p.Host, Workload: p.Workload,
 			})
 		}
 	}

@@ -113,6 +113,12 @@ func TestRollout(t *testing.T) {
 		// Only the hosts that had more than ring 2 takes still spill, and no more than before.
 		assert.Len(t, crowded, 10)
 		assert.EqualValues(t, 400, r.metric("spilled", attribute.String("rule", "_usage"))+r.metric("spilled", attribute.String("rule", "_workload")))
+
+		// After min_dwell all 12,000 call for ring 1, and fill only what it has spare.
+		r.step = 5 * time.Minute
+		r.scrapeFor(15*time.Minute, all...)
+		assert.Zero(t, countRings(unknown)[0])
+		assert.Equal(t, fleetHosts*(100-36), countRings(unknown)[1])
 	})
 }
 

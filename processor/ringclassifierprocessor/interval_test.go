@@ -130,6 +130,29 @@ func TestDeltasAndMarkersAlwaysPass(t *testing.T) {
 	})
 }
 
+func TestOneMarkerOfAnyTypeOutlivesItsScrape(t *testing.T) {
+	marker := pmetric.DefaultDataPointFlags.WithNoRecordedValue(true)
+	for name, add := range map[string]func(pmetric.Metric){
+		"gauge":       func(m pmetric.Metric) { m.SetEmptyGauge().DataPoints().AppendEmpty().SetFlags(marker) },
+		"sum":         func(m pmetric.Metric) { m.SetEmptySum().DataPoints().AppendEmpty().SetFlags(marker) },
+		"histogram":   func(m pmetric.Metric) { m.SetEmptyHistogram().DataPoints().AppendEmpty().SetFlags(marker) },
+		"exponential": func(m pmetric.Metric) { m.SetEmptyExponentialHistogram().DataPoints().AppendEmpty().SetFlags(marker) },
+		"summary":     func(m pmetric.Metric) { m.SetEmptySummary().DataPoints().AppendEmpty().SetFlags(marker) },
+	} {
+		run(t, func(t *testing.T, r *replay) {
+			f, outcomes := thinned(r, 1)[0], map[int]int{}
+			for range 9 {
+				md := r.next(f)
+				add(md.ResourceMetrics().At(0).ScopeMetrics().At(0).Metrics().AppendEmpty())
+				r.send(md)
+				outcomes[f.points]++
+			}
+			assert.Equal(t, map[int]int{1: 7, 4: 2}, outcomes, name)
+			assert.EqualValues(t, 7*3, r.metric("thinned_points"), name)
+		})
+	}
+}
+
 func TestASecondSourceOfOneProcessDoesNotStarve(t *testing.T) {
 	for _, offset := range []time.Duration{-time.Second, time.Second} {
 		run(t, func(t *testing.T, r *replay) {

@@ -44,6 +44,23 @@ func TestARestartedServiceKeepsItsRing(t *testing.T) {
 	})
 }
 
+func TestAYoungBaselineIsTheMeanSoFar(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		r.step = time.Minute
+		r.start()
+		f := r.spawn("a", "api", 0.1, 100)
+		r.scrapeFor(2*time.Hour, f)
+		f.mib = 300
+		r.scrapeFor(2*time.Hour, f)
+		r.stop()
+		for _, b := range []ringstore.Baseline{r.storedProcess(f).Baseline, r.stored().Workloads[0].Baseline} {
+			assert.InEpsilon(t, 200*mib, b.BytesDay, 0.1)
+			assert.InEpsilon(t, 280*mib, b.BytesHour, 0.1)
+			assert.InEpsilon(t, 0.1, b.CoresDay, 0.01)
+		}
+	})
+}
+
 func TestFlapping(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
 		r.start()

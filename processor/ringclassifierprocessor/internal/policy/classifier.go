@@ -208,8 +208,7 @@ func (c *Classifier) settle(p *process, windowClosed bool) {
 		}
 	}
 	if windowClosed {
-		cores, _ := p.Cores()
-		average(&p.Baseline, float32(cores), p.Memory.Bytes)
+		average(&p.Baseline, p.Floors.Window, p)
 		c.ripen(p)
 	}
 	if p.Basis == ringstore.ReasonUsage && (changed || windowClosed) {

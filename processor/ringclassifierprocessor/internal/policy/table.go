@@ -4,6 +4,8 @@
 package policy
 
 import (
+	"math"
+
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
@@ -181,8 +183,8 @@ func (c *Classifier) teachWorkload(p *process, ringChanged bool) {
 	}
 	// One process a window speaks for the workload, however many it has.
 	if !known || c.tick-w.Tick >= window*9/10 {
-		cores, _ := p.Cores()
-		average(&w.Baseline, float32(cores), p.Memory.Bytes)
+		w.Windows = min(w.Windows, math.MaxUint8-1) + 1
+		average(&w.Baseline, int64(w.Windows), p)
 		w.Seen, w.Tick, w.unsaved = p.Seen, c.tick, true
 	}
 }

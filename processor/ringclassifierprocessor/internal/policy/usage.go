@@ -121,14 +121,15 @@ func (p *process) usageRing(rings *Rings) (ring uint8, known bool) {
 	return ring, true
 }
 
-// average moves a baseline on by one window.
-func average(b *ringstore.Baseline, cores, bytes float32) {
-	const perHour, perDay = float32(hour / window), float32(24 * hour / window)
+// average moves a baseline on by its nth window. Until an hour or a day is full, it is the plain mean.
+func average(b *ringstore.Baseline, n int64, p *process) {
 	if *b == (ringstore.Baseline{}) {
-		*b = ringstore.Baseline{CoresHour: cores, CoresDay: cores, BytesHour: bytes, BytesDay: bytes}
+		n = 1
 	}
-	b.CoresHour += (cores - b.CoresHour) / perHour
-	b.BytesHour += (bytes - b.BytesHour) / perHour
-	b.CoresDay += (cores - b.CoresDay) / perDay
-	b.BytesDay += (bytes - b.BytesDay) / perDay
+	perHour, perDay := float32(min(n, hour/window)), float32(min(n, 24*hour/window))
+	cores, _ := p.Cores()
+	b.CoresHour += (float32(cores) - b.CoresHour) / perHour
+	b.CoresDay += (float32(cores) - b.CoresDay) / perDay
+	b.BytesHour += (p.Memory.Bytes - b.BytesHour) / perHour
+	b.BytesDay += (p.Memory.Bytes - b.BytesDay) / perDay
 }
