@@ -6,6 +6,7 @@ package procfs
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"math"
 	"strconv"
 	"unsafe"
@@ -102,7 +103,7 @@ func (fs *FS) numbered(path []byte, visit func(int32)) error {
 
 // orGone turns the two errors that an exit causes into source.ErrGone.
 func orGone(err error) error {
-	if err == unix.ENOENT || err == unix.ESRCH {
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH) {
 		return source.ErrGone
 	}
 	return err

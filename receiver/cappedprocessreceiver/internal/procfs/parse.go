@@ -54,7 +54,7 @@ const (
 var pageSize = uint64(os.Getpagesize())
 
 // parseStat leaves into.Name pointing into text. childSignal is the number of SIGCHLD.
-func parseStat(text []byte, childSignal int, into *source.Stat) error {
+func parseStat(text []byte, childSignal int, into *source.Stat) error { //nolint:unparam // The number differs on MIPS.
 	// The name may hold any byte, parentheses and newlines too.
 	open, shut := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
 	if open < 0 || shut < open || len(text) < shut+len(") S ") {
