@@ -42,7 +42,8 @@ type Config struct {
 	Include MatchConfig `mapstructure:"include"`
 	// Exclude leaves processes out, from the rollups too. It wins over Include and Always.
 	Exclude MatchConfig `mapstructure:"exclude"`
-	// ScrapeProcessDelay is how old a process must be to have a seat. Until then it is in its rollup.
+	// ScrapeProcessDelay is how old a process must be to have a seat, or to be the reason for a rollup.
+	// Until then it is in the rollup of its group if there is one, and else in _other.
 	ScrapeProcessDelay time.Duration `mapstructure:"scrape_process_delay"`
 
 	// The mute keys have no effect, because nothing is logged for each process.

@@ -31,6 +31,8 @@ type world struct {
 	pids int32
 	// fresh stops reuse: it is the PIDs that have not been used yet.
 	fresh []int
+	// uptime is added to the start of each new process.
+	uptime time.Duration
 }
 
 func newWorld(seed uint64, pids int32, population int) *world {
@@ -67,6 +69,7 @@ func (w *world) spawn() {
 	}
 	if w.Processes[pid] == nil {
 		p := w.Spawn(pid, w.living().PID, w.name(), 4096+w.Uint64N(64<<20))
+		p.Start += uint64(w.uptime.Milliseconds())
 		p.Subreaper, p.Owner = w.IntN(5) == 0, w.name()
 	}
 }
@@ -114,7 +117,8 @@ func (w *world) resident() (sum float64) {
 
 func (w *world) config() string {
 	groupBy := []string{"[]", "[process.executable.name]", "[process.owner, process.executable.name]"}[w.IntN(3)]
-	return fmt.Sprintf("%s\nmax_processes: %d\nmax_groups: %d\ngroup_by: %s\nalways: {names: [a]}", everything, w.IntN(9), w.IntN(5), groupBy)
+	return fmt.Sprintf("%s\nmax_processes: %d\nmax_groups: %d\ngroup_by: %s\nalways: {names: [a]}\nscrape_process_delay: %ds",
+		everything, w.IntN(9), w.IntN(5), groupBy, w.IntN(2)*40)
 }
 
 // backend knows only what the batches tell it, and checks each against the last.
@@ -190,6 +194,7 @@ func TestTotalsHoldInEveryScrape(t *testing.T) {
 		b.receive(t.Context())
 		w.Used = source.CPU{}
 		for range 30 {
+			w.uptime = b.now.Sub(sourcetest.Boot)
 			for range w.IntN(25) {
 				w.change()
 			}

@@ -134,13 +134,45 @@ func TestTheIntervalBeforeASeatStaysInTheRollup(t *testing.T) {
 	assert.Equal(t, "riser", r.Ended[0].Resource.Text[Name])
 }
 
-func TestAYoungProcessWaitsInItsRollup(t *testing.T) {
+func TestAYoungProcessWaitsForItsSeat(t *testing.T) {
 	f := newFixture(t, Policy{MaxProcesses: 5, MaxGroups: 5, MinAge: 20 * time.Second})
 	f.Spawn(2, 1, "young", 64<<20).Start = 60_000
 	r := f.scrape()
 	assert.Equal(t, []int32{1}, seated(r))
-	assert.Equal(t, uint64(64<<20), rollupOf(r, "young").Memory.Resident)
+	assert.Equal(t, uint64(64<<20), rollupOf(r, Other).Memory.Resident)
 	assert.Equal(t, []int32{1, 2}, seated(f.scrape()))
+}
+
+func TestAYoungProcessJoinsARollupButNeitherBeginsNorKeepsOne(t *testing.T) {
+	f := newFixture(t, Policy{MaxGroups: 5, MinAge: time.Minute})
+	old := f.Spawn(2, 1, "worker", 4096)
+	f.scrape()
+	var young []*sourcetest.Process
+	for i, name := range []string{"worker", "compile"} {
+		p := f.Spawn(int32(3+i), 1, name, 64<<20)
+		p.Start, young = uint64(f.now.Sub(sourcetest.Boot).Milliseconds()), append(young, p)
+	}
+	scrape := func() *Report {
+		f.Run(young[0], 100, 0)
+		f.Run(young[1], 7, 0)
+		return f.scrape()
+	}
+
+	r := scrape()
+	assert.Equal(t, uint64(2), rollupOf(r, "worker").Members)
+	assert.Equal(t, uint64(100), rollupOf(r, "worker").Counters.User)
+	assert.Zero(t, rollupOf(r, "compile"))
+	assert.Equal(t, uint64(7), rollupOf(r, Other).Counters.User)
+
+	f.Reap(old)
+	r = scrape()
+	require.Len(t, r.Ended, 1)
+	assert.Equal(t, "worker", r.Ended[0].Resource.Text[Name])
+	assert.Equal(t, uint64(7+107), rollupOf(r, Other).Counters.User)
+	assert.Equal(t, 2, r.InOther)
+
+	scrape()
+	assert.Equal(t, uint64(1), rollupOf(scrape(), "compile").Members, "it is a minute old")
 }
 
 func TestShareIsOfAllCPUsSinceTheLastScrape(t *testing.T) {

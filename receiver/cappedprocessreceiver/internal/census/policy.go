@@ -16,7 +16,7 @@ type Policy struct {
 	GroupBy []Label
 	// A nil matcher is not consulted.
 	Include, Exclude, AlwaysNames, AlwaysUnits func(string) bool
-	// MinAge is how long a process stays in its rollup before it may have a seat.
+	// MinAge is how old a process must be to have a seat, or to be the reason for a rollup.
 	MinAge time.Duration
 
 	// Labels and Values are those of single processes. Nothing else is read for them.

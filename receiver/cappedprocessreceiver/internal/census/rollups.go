@@ -21,7 +21,8 @@ type rollup struct {
 type group struct {
 	key         string
 	cpu, memory float64
-	members     int
+	founded     bool // it has a member that is not young
+	owed        bool // a process that has just left it brings a gain
 	rollup      *rollup
 }
 
@@ -69,9 +70,11 @@ func (c *Census) gatherGroups() []group {
 		g := &groups[i]
 		p.group, p.key = i, g.key // Members come to share one copy of the key.
 		if p.isMember() {
-			g.members++
+			g.founded = g.founded || !c.young(p)
 			g.cpu += float64(p.score)
 			g.memory += float64(p.memory.Resident)
+		} else {
+			g.owed = true
 		}
 	}
 	c.groups = len(groups)
@@ -86,7 +89,7 @@ func (c *Census) chooseRollups(groups []group) {
 	for i := range groups {
 		g := &groups[i]
 		// A process may be named _other.
-		if holder := c.rollups[g.key] != nil; g.key != otherKey && (g.members > 0 || holder) {
+		if holder := c.rollups[g.key] != nil; g.key != otherKey && (g.founded || (holder && g.owed)) {
 			race.enter(i, g.cpu, g.memory, holder)
 		}
 	}

@@ -80,6 +80,10 @@ func (c *Census) age(p *process) time.Duration {
 	return max(0, c.now.Sub(c.started(p)))
 }
 
+func (c *Census) young(p *process) bool {
+	return c.policy.MinAge > 0 && c.age(p) < c.policy.MinAge
+}
+
 func (c *Census) started(p *process) time.Time {
 	return c.host.Boot.Add(time.Duration(p.start) * time.Millisecond)
 }

@@ -27,7 +27,7 @@ func (c *Census) chooseSeats() {
 	places := c.policy.MaxProcesses
 	listed, open := c.newContest(places), c.newContest(places)
 	for i, p := range c.table {
-		if !p.counts() || (p.seat == nil && c.policy.MinAge > 0 && c.age(p) < c.policy.MinAge) {
+		if !p.counts() || (p.seat == nil && c.young(p)) {
 			continue
 		}
 		race := &open
