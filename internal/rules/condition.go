@@ -6,6 +6,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -88,15 +89,26 @@ func offset(err error) int {
 	return 0
 }
 
+// misplaced is OTTL's message for a path whose first segment is no context, in a rule that names
+// one. It has no position, and quotes the start of the condition wherever the path is.
+var misplaced = regexp.MustCompile("(?s) near `.*`(: segment \"(\\w+)\".*)")
+
 // explain adds the position and hints to OTTL's error.
 func (c *condition) explain(err error) error {
-	message := err.Error()
-	if e, ok := errors.AsType[xottl.Error](err); ok && e.Position().Column() > 0 {
-		line, column := e.Position().Line(), e.Position().Column()
-		message = fmt.Sprintf("column %d: %s", column, strings.TrimPrefix(message, fmt.Sprintf("%d:%d: ", line, column)))
-		if line > 1 {
-			message = fmt.Sprintf("line %d, %s", line, message)
-		}
+	message, line, column := err.Error(), 0, 0
+	if e, ok := errors.AsType[xottl.Error](err); ok {
+		line, column = e.Position().Line(), e.Position().Column()
+		message = strings.TrimPrefix(message, fmt.Sprintf("%d:%d: ", line, column))
+	}
+	if m := misplaced.FindStringSubmatch(message); column == 0 && m != nil {
+		message = strings.TrimSuffix(message, m[0]) + m[1]
+		line, column = c.source.Locate(m[2])
+	}
+	if column > 0 {
+		message = fmt.Sprintf("column %d: %s", column, message)
+	}
+	if line > 1 {
+		message = fmt.Sprintf("line %d, %s", line, message)
 	}
 	hints := c.source.Hints()
 	if strings.Contains(message, "missing context name") {

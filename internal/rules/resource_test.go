@@ -40,7 +40,6 @@ func TestResourceTakesItsFirstMatch(t *testing.T) {
 }
 
 func TestResourceRuleCannotReadAMetric(t *testing.T) {
-	_, err := rules.CompileResource("rings", []rules.ResourceRule{{Name: "r", Conditions: []string{`metric.name == "a"`}}})
-	assert.ErrorContains(t, err, `rings[0] ("r"): conditions[0]: `)
-	assert.ErrorContains(t, err, `"metric.name" is not a valid path`)
+	_, err := rules.CompileResource("rings", []rules.ResourceRule{{Name: "r", Conditions: []string{"attributes[\"a\"] == 1 or\n metric.name == \"a\""}}})
+	assert.ErrorContains(t, err, `rings[0] ("r"): conditions[0]: line 2, column 2: condition failed to parse: segment "metric"`)
 }

@@ -202,8 +202,9 @@ func (s signal[B]) race(tb testing.TB, batch B, rounds int, sides ...*side[B]) (
 	times := make([][]time.Duration, len(sides))
 	var before, after runtime.MemStats
 	for round := range rounds {
-		for i, x := range sides {
-			input := s.clone(batch)
+		for turn := range sides {
+			i := (round + turn) % len(sides)
+			x, input := sides[i], s.clone(batch)
 			runtime.GC()
 			runtime.ReadMemStats(&before)
 			start := cpuTime(tb)

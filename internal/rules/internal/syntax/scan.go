@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 type tokenKind uint8
@@ -169,6 +170,17 @@ func (s Source) Roots() []string {
 		}
 	}
 	return slices.DeleteFunc(roots, func(root string) bool { return slices.Contains(declared, root) })
+}
+
+// Locate returns the position of the first path that starts with root and a dot, or zeros.
+func (s Source) Locate(root string) (line, column int) {
+	for i, t := range s.tokens {
+		if t.text == root && i+1 < len(s.tokens) && s.tokens[i+1].is(".") && (i == 0 || !s.tokens[i-1].is(".")) {
+			before := s.text[:t.start]
+			return strings.Count(before, "\n") + 1, utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1
+		}
+	}
+	return 0, 0
 }
 
 var hints = map[string]string{
