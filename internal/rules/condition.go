@@ -20,7 +20,7 @@ type condition struct {
 	source  syntax.Source
 	context *ottlContext
 	bare    bool // the rule named the context, so paths need not
-	ottl    evaluator
+	ottl    *evaluator
 
 	root     *term
 	fallback []string // the terms that are left to OTTL

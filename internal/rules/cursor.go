@@ -40,6 +40,7 @@ type cursor struct {
 
 // place is the part of a cursor that points into a batch.
 type place struct {
+	attributes  [levels]pcommon.Map
 	resource    pcommon.Resource
 	scope       pcommon.InstrumentationScope
 	resourceURL schemaURL
@@ -98,28 +99,6 @@ type schemaURL string
 
 func (s *schemaURL) SchemaUrl() string       { return string(*s) }   //nolint:revive // OTTL's name
 func (s *schemaURL) SetSchemaUrl(url string) { *s = schemaURL(url) } //nolint:revive // OTTL's name
-
-func (c *cursor) advance(l level) { c.epochs[l]++ }
-
-func (c *cursor) enterResource(r pcommon.Resource, url string) {
-	c.resource, c.resourceURL = r, schemaURL(url)
-}
-
-func (c *cursor) enterScope(s pcommon.InstrumentationScope, url string) {
-	c.scope, c.scopeURL = s, schemaURL(url)
-}
-
-func (c *cursor) pointAttributes() pcommon.Map {
-	switch c.shape {
-	case numberPoint:
-		return c.number.Attributes()
-	case histogramPoint:
-		return c.histogram.Attributes()
-	case exponentialPoint:
-		return c.exponential.Attributes()
-	}
-	return c.summary.Attributes()
-}
 
 // leave lets go of the batch, so that a pooled cursor does not keep it alive.
 func (c *cursor) leave() {

@@ -18,7 +18,41 @@ type field struct {
 	level    level
 	text     bool // the value is always a string
 	duration bool // the int stands for a time.Duration, and compares only with one
-	read     func(*cursor) value
+	source   source
+	key      string              // of an attribute
+	other    func(*cursor) value // for the sources that read has no case for
+}
+
+// A source is one of the commonest fields, which are read without an indirect call.
+// From eight cases on, Go would make the switch an indirect jump.
+type source uint8
+
+const (
+	fromOther source = iota
+	fromAttribute
+	fromMetricName
+	fromSpanName
+	fromSpanKind
+	fromLogBody
+	fromLogSeverity
+)
+
+func (f *field) read(c *cursor) value {
+	switch f.source {
+	case fromAttribute:
+		return lookUp(c.attributes[f.level], f.key)
+	case fromMetricName:
+		return stringValue(c.metric.Name())
+	case fromSpanName:
+		return stringValue(c.span.Name())
+	case fromSpanKind:
+		return intValue(c.span.Kind())
+	case fromLogBody:
+		return valueOf(c.log.Body())
+	case fromLogSeverity:
+		return intValue(c.log.SeverityNumber())
+	}
+	return f.other(c)
 }
 
 // newField returns nil for a path that is left to OTTL. The path starts with its context.
@@ -31,27 +65,23 @@ func newField(p syntax.Path) *field {
 		f.name = p.Name
 		return &f
 	}
-	key := p.Key
-	f := &field{name: p.Name + "[" + strconv.Quote(key) + "]"}
-	switch p.Name {
-	case "resource.attributes":
-		f.level, f.read = resourceLevel, func(c *cursor) value { return lookUp(c.resource.Attributes(), key) }
-	case "scope.attributes":
-		f.level, f.read = scopeLevel, func(c *cursor) value { return lookUp(c.scope.Attributes(), key) }
-	case "metric.metadata":
-		f.level, f.read = recordLevel, func(c *cursor) value { return lookUp(c.metric.Metadata(), key) }
-	case "log.attributes":
-		f.level, f.read = recordLevel, func(c *cursor) value { return lookUp(c.log.Attributes(), key) }
-	case "span.attributes":
-		f.level, f.read = recordLevel, func(c *cursor) value { return lookUp(c.span.Attributes(), key) }
-	case "datapoint.attributes":
-		f.level, f.read = detailLevel, func(c *cursor) value { return lookUp(c.pointAttributes(), key) }
-	case "spanevent.attributes":
-		f.level, f.read = detailLevel, func(c *cursor) value { return lookUp(c.event.Attributes(), key) }
-	default:
-		return nil
+	name := p.Name + "[" + strconv.Quote(p.Key) + "]"
+	if p.Name == "metric.metadata" {
+		return &field{name: name, level: recordLevel, other: func(c *cursor) value { return lookUp(c.metric.Metadata(), p.Key) }}
 	}
-	return f
+	if l, ok := attributeLevels[p.Name]; ok {
+		return &field{name: name, level: l, source: fromAttribute, key: p.Key}
+	}
+	return nil
+}
+
+var attributeLevels = map[string]level{
+	"resource.attributes":  resourceLevel,
+	"scope.attributes":     scopeLevel,
+	"log.attributes":       recordLevel,
+	"span.attributes":      recordLevel,
+	"datapoint.attributes": detailLevel,
+	"spanevent.attributes": detailLevel,
 }
 
 func lookUp(m pcommon.Map, key string) value {
@@ -62,10 +92,10 @@ func lookUp(m pcommon.Map, key string) value {
 }
 
 func textField(l level, read func(*cursor) value) field {
-	return field{level: l, text: true, read: read}
+	return field{level: l, text: true, other: read}
 }
 
-func otherField(l level, read func(*cursor) value) field { return field{level: l, read: read} }
+func otherField(l level, read func(*cursor) value) field { return field{level: l, other: read} }
 
 var plainFields = map[string]field{
 	"resource.schema_url": textField(resourceLevel, func(c *cursor) value { return stringValue(string(c.resourceURL)) }),
@@ -74,7 +104,7 @@ var plainFields = map[string]field{
 	"scope.version":    textField(scopeLevel, func(c *cursor) value { return stringValue(c.scope.Version()) }),
 	"scope.schema_url": textField(scopeLevel, func(c *cursor) value { return stringValue(string(c.scopeURL)) }),
 
-	"metric.name":                    textField(recordLevel, func(c *cursor) value { return stringValue(c.metric.Name()) }),
+	"metric.name":                    {level: recordLevel, text: true, source: fromMetricName},
 	"metric.description":             textField(recordLevel, func(c *cursor) value { return stringValue(c.metric.Description()) }),
 	"metric.unit":                    textField(recordLevel, func(c *cursor) value { return stringValue(c.metric.Unit()) }),
 	"metric.type":                    otherField(recordLevel, func(c *cursor) value { return intValue(c.metric.Type()) }),
@@ -87,15 +117,15 @@ var plainFields = map[string]field{
 	"datapoint.sum":          otherField(detailLevel, readSum),
 	"datapoint.flags":        otherField(detailLevel, readFlags),
 
-	"log.body":            otherField(recordLevel, func(c *cursor) value { return valueOf(c.log.Body()) }),
+	"log.body":            {level: recordLevel, source: fromLogBody},
 	"log.body.string":     textField(recordLevel, func(c *cursor) value { return stringValue(c.log.Body().AsString()) }),
-	"log.severity_number": otherField(recordLevel, func(c *cursor) value { return intValue(c.log.SeverityNumber()) }),
+	"log.severity_number": {level: recordLevel, source: fromLogSeverity},
 	"log.severity_text":   textField(recordLevel, func(c *cursor) value { return stringValue(c.log.SeverityText()) }),
 	"log.event_name":      textField(recordLevel, func(c *cursor) value { return stringValue(c.log.EventName()) }),
 	"log.flags":           otherField(recordLevel, func(c *cursor) value { return intValue(c.log.Flags()) }),
 
-	"span.name":           textField(recordLevel, func(c *cursor) value { return stringValue(c.span.Name()) }),
-	"span.kind":           otherField(recordLevel, func(c *cursor) value { return intValue(c.span.Kind()) }),
+	"span.name":           {level: recordLevel, text: true, source: fromSpanName},
+	"span.kind":           {level: recordLevel, source: fromSpanKind},
 	"span.kind.string":    textField(recordLevel, func(c *cursor) value { return stringValue(c.span.Kind().String()) }),
 	"span.status.code":    otherField(recordLevel, func(c *cursor) value { return intValue(c.span.Status().Code()) }),
 	"span.status.message": textField(recordLevel, func(c *cursor) value { return stringValue(c.span.Status().Message()) }),
@@ -105,7 +135,7 @@ var plainFields = map[string]field{
 	"span.end_time_unix_nano - span.start_time_unix_nano": otherField(recordLevel, func(c *cursor) value {
 		return intValue(c.span.EndTimestamp() - c.span.StartTimestamp())
 	}),
-	"span.end_time - span.start_time": {level: recordLevel, duration: true, read: func(c *cursor) value {
+	"span.end_time - span.start_time": {level: recordLevel, duration: true, other: func(c *cursor) value {
 		start, end := c.span.StartTimestamp(), c.span.EndTimestamp()
 		if int64(start|end) >= 0 { // else the difference may overflow, and Sub saturates
 			return intValue(end - start)

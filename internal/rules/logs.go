@@ -8,10 +8,22 @@ import "go.opentelemetry.io/collector/pdata/plog"
 var logsShape = shape[plog.Logs]{signal: Logs, newBatch: plog.NewLogs, stack: stackLogs}
 
 func stackLogs(w *walk, output func(int) plog.Logs) func(plog.Logs) {
-	records := newTier[plog.LogRecord, plog.LogRecordSlice](w, recordLevel, &w.log)
-	scopes := containerOf[plog.ScopeLogsSlice](records, plog.ScopeLogs.LogRecords, &w.scopeLogs,
-		func(s plog.ScopeLogs) { w.enterScope(s.Scope(), s.SchemaUrl()) }, copyScope)
-	resources := containerOf[plog.ResourceLogsSlice](scopes, plog.ResourceLogs.ScopeLogs, &w.resourceLogs,
-		func(r plog.ResourceLogs) { w.enterResource(r.Resource(), r.SchemaUrl()) }, copyResource)
-	return batchOf(resources, plog.Logs.ResourceLogs, output)
+	records := newTier[plog.LogRecord, plog.LogRecordSlice](w)
+	scopes := containerOf[plog.ScopeLogsSlice](records, plog.ScopeLogs.LogRecords, copyScope)
+	resources := containerOf[plog.ResourceLogsSlice](scopes, plog.ResourceLogs.ScopeLogs, copyResource)
+	return batchOf(resources, plog.Logs.ResourceLogs, output, func(r plog.ResourceLogs) {
+		w.resourceLogs = r
+		above, at := w.openResource(r.Resource(), r.SchemaUrl())
+		for _, s := range r.ScopeLogs().All() {
+			w.scopeLogs = s
+			f, at := w.openScope(s.Scope(), s.SchemaUrl(), above)
+			if !w.takeAll(f, s.LogRecords().Len()) {
+				for _, w.log = range s.LogRecords().All() {
+					w.takeOne(recordLevel, w.log.Attributes(), f)
+				}
+			}
+			records.conclude(at, s.LogRecords())
+		}
+		scopes.conclude(at, r.ScopeLogs())
+	})
 }

@@ -136,15 +136,15 @@ func (lw *lowerer) call(c *condition, e *syntax.Expr) *term {
 	t := &term{op: opText, level: f.level, field: f, id: fmt.Sprintf("%s(%s, %q)", e.Func, f.name, text)}
 	switch e.Func {
 	case "HasPrefix":
-		t.matchText = func(s string) bool { return strings.HasPrefix(s, text) }
+		t.matcher = pattern.Prefix(text)
 	case "HasSuffix":
-		t.matchText = func(s string) bool { return strings.HasSuffix(s, text) }
+		t.matcher = pattern.Suffix(text)
 	default:
 		p := lw.pattern(text)
 		if p == nil {
 			return nil
 		}
-		t.matchText, t.nilIsNo = p.Match, true
+		t.matcher, t.nilIsNo = p, true
 		if set, ok := p.Exact(); ok && f.text {
 			var keys []value
 			for _, s := range slices.Sorted(maps.Keys(set)) {
@@ -157,14 +157,7 @@ func (lw *lowerer) call(c *condition, e *syntax.Expr) *term {
 	if !f.text {
 		// OTTL has its own way to make text of other types, and fails on some. Most fields never hold one.
 		source, context, bare := e.Source.String(), lw.ladder[f.level], c.bare
-		parse := sync.OnceValues(func() (evaluator, error) { return context.parse(source, bare) })
-		t.fallible, t.ottl = true, func(c *cursor) (bool, error) {
-			eval, err := parse()
-			if err != nil {
-				return false, err
-			}
-			return eval(c)
-		}
+		t.fallible, t.lazy = true, sync.OnceValues(func() (*evaluator, error) { return context.parse(source, bare) })
 	}
 	return t
 }
@@ -199,7 +192,7 @@ func (lw *lowerer) opaque(c *condition, s syntax.Source) *term {
 }
 
 // leave builds the term for something that OTTL evaluates.
-func (c *condition) leave(s syntax.Source, context *ottlContext, eval evaluator) *term {
+func (c *condition) leave(s syntax.Source, context *ottlContext, eval *evaluator) *term {
 	c.fallback = append(c.fallback, s.String())
 	return &term{
 		op: opOTTL, level: context.level, fallible: true, impure: impure(s), ottl: eval,

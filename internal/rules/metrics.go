@@ -3,77 +3,131 @@
 
 package rules
 
-import "go.opentelemetry.io/collector/pdata/pmetric"
+import (
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+)
 
 var metricsShape = shape[pmetric.Metrics]{signal: Metrics, newBatch: pmetric.NewMetrics, stack: stackMetrics}
 
 func stackMetrics(w *walk, output func(int) pmetric.Metrics) func(pmetric.Metrics) {
-	scopes := containerOf[pmetric.ScopeMetricsSlice](metricTier(w), pmetric.ScopeMetrics.Metrics, &w.scopeMetrics,
-		func(s pmetric.ScopeMetrics) { w.enterScope(s.Scope(), s.SchemaUrl()) }, copyScope)
-	resources := containerOf[pmetric.ResourceMetricsSlice](scopes, pmetric.ResourceMetrics.ScopeMetrics, &w.resourceMetrics,
-		func(r pmetric.ResourceMetrics) { w.enterResource(r.Resource(), r.SchemaUrl()) }, copyResource)
-	return batchOf(resources, pmetric.Metrics.ResourceMetrics, output)
+	metrics := newMetricTier(w)
+	scopes := containerOf[pmetric.ScopeMetricsSlice](metrics.tier, pmetric.ScopeMetrics.Metrics, copyScope)
+	resources := containerOf[pmetric.ResourceMetricsSlice](scopes, pmetric.ResourceMetrics.ScopeMetrics, copyResource)
+	return batchOf(resources, pmetric.Metrics.ResourceMetrics, output, func(r pmetric.ResourceMetrics) {
+		w.resourceMetrics = r
+		above, at := w.openResource(r.Resource(), r.SchemaUrl())
+		for _, s := range r.ScopeMetrics().All() {
+			w.scopeMetrics = s
+			f, at := w.openScope(s.Scope(), s.SchemaUrl(), above)
+			metrics.decide(s.Metrics(), f)
+			metrics.conclude(at, s.Metrics())
+		}
+		scopes.conclude(at, r.ScopeMetrics())
+	})
 }
 
-// metricTier is the one container that has a choice of tiers below it.
-func metricTier(w *walk) *tier[pmetric.Metric, pmetric.MetricSlice] {
-	numbers := newTier[pmetric.NumberDataPoint, pmetric.NumberDataPointSlice](w, detailLevel, &w.number)
-	histograms := newTier[pmetric.HistogramDataPoint, pmetric.HistogramDataPointSlice](w, detailLevel, &w.histogram)
-	exponentials := newTier[pmetric.ExponentialHistogramDataPoint, pmetric.ExponentialHistogramDataPointSlice](w, detailLevel, &w.exponential)
-	summaries := newTier[pmetric.SummaryDataPoint, pmetric.SummaryDataPointSlice](w, detailLevel, &w.summary)
+// A metricTier is the one container that has a choice of tiers below it.
+type metricTier struct {
+	*tier[pmetric.Metric, pmetric.MetricSlice]
+	numbers      *tier[pmetric.NumberDataPoint, pmetric.NumberDataPointSlice]
+	histograms   *tier[pmetric.HistogramDataPoint, pmetric.HistogramDataPointSlice]
+	exponentials *tier[pmetric.ExponentialHistogramDataPoint, pmetric.ExponentialHistogramDataPointSlice]
+	summaries    *tier[pmetric.SummaryDataPoint, pmetric.SummaryDataPointSlice]
+}
 
-	t := newTier[pmetric.Metric, pmetric.MetricSlice](w, recordLevel, &w.metric)
-	t.copyHeader = copyMetric
-	t.decideChildren = func(m pmetric.Metric, f *frame) fate {
-		var points pmetric.NumberDataPointSlice
-		switch m.Type() {
-		case pmetric.MetricTypeGauge:
-			points = m.Gauge().DataPoints()
-		case pmetric.MetricTypeSum:
-			points = m.Sum().DataPoints()
-		case pmetric.MetricTypeHistogram:
-			w.shape = histogramPoint
-			return histograms.decide(m.Histogram().DataPoints(), f)
-		case pmetric.MetricTypeExponentialHistogram:
-			w.shape = exponentialPoint
-			return exponentials.decide(m.ExponentialHistogram().DataPoints(), f)
-		case pmetric.MetricTypeSummary:
-			w.shape = summaryPoint
-			return summaries.decide(m.Summary().DataPoints(), f)
-		default:
-			return dropped
-		}
-		if n := points.Len(); n > 0 && f.settled() && !w.thorough { // most metrics end here, without a call
-			return w.take(f, n)
-		}
-		w.shape = numberPoint
-		return numbers.decide(points, f)
+func newMetricTier(w *walk) *metricTier {
+	t := &metricTier{
+		tier:         newTier[pmetric.Metric, pmetric.MetricSlice](w),
+		numbers:      newTier[pmetric.NumberDataPoint, pmetric.NumberDataPointSlice](w),
+		histograms:   newTier[pmetric.HistogramDataPoint, pmetric.HistogramDataPointSlice](w),
+		exponentials: newTier[pmetric.ExponentialHistogramDataPoint, pmetric.ExponentialHistogramDataPointSlice](w),
+		summaries:    newTier[pmetric.SummaryDataPoint, pmetric.SummaryDataPointSlice](w),
 	}
+	t.copyHeader = copyMetric
 	t.applyChildren = func(m pmetric.Metric) bool {
 		switch m.Type() {
 		case pmetric.MetricTypeHistogram:
-			return histograms.apply(m.Histogram().DataPoints())
+			return t.histograms.apply(m.Histogram().DataPoints())
 		case pmetric.MetricTypeExponentialHistogram:
-			return exponentials.apply(m.ExponentialHistogram().DataPoints())
+			return t.exponentials.apply(m.ExponentialHistogram().DataPoints())
 		case pmetric.MetricTypeSummary:
-			return summaries.apply(m.Summary().DataPoints())
+			return t.summaries.apply(m.Summary().DataPoints())
 		}
-		return numbers.apply(numberPoints(m))
+		points, _ := numberPoints(m)
+		return t.numbers.apply(points)
 	}
-	numbers.into = func(output int) pmetric.NumberDataPointSlice { return numberPoints(t.shell(output)) }
-	histograms.into = func(output int) pmetric.HistogramDataPointSlice { return t.shell(output).Histogram().DataPoints() }
-	exponentials.into = func(output int) pmetric.ExponentialHistogramDataPointSlice {
+	t.numbers.into = func(output int) pmetric.NumberDataPointSlice {
+		points, _ := numberPoints(t.shell(output))
+		return points
+	}
+	t.histograms.into = func(output int) pmetric.HistogramDataPointSlice { return t.shell(output).Histogram().DataPoints() }
+	t.exponentials.into = func(output int) pmetric.ExponentialHistogramDataPointSlice {
 		return t.shell(output).ExponentialHistogram().DataPoints()
 	}
-	summaries.into = func(output int) pmetric.SummaryDataPointSlice { return t.shell(output).Summary().DataPoints() }
+	t.summaries.into = func(output int) pmetric.SummaryDataPointSlice { return t.shell(output).Summary().DataPoints() }
 	return t
 }
 
-func numberPoints(m pmetric.Metric) pmetric.NumberDataPointSlice {
-	if m.Type() == pmetric.MetricTypeGauge {
-		return m.Gauge().DataPoints()
+func (t *metricTier) decide(metrics pmetric.MetricSlice, above *frame) {
+	w := t.walk
+	for i := range metrics.Len() {
+		m := metrics.At(i)
+		w.metric = m
+		points, ok := numberPoints(m)
+		switch f := w.enter(recordLevel, above); {
+		case !ok:
+			t.decideDistribution(m, f)
+		case points.Len() == 0:
+			w.plan = append(w.plan, dropped)
+		case !w.takeAll(f, points.Len()):
+			at := w.reserve()
+			w.shape = numberPoint
+			for _, w.number = range points.All() {
+				w.takeOne(detailLevel, w.number.Attributes(), f)
+			}
+			t.numbers.conclude(at, points)
+		}
 	}
-	return m.Sum().DataPoints()
+}
+
+func (t *metricTier) decideDistribution(m pmetric.Metric, f *frame) {
+	switch w := t.walk; m.Type() {
+	case pmetric.MetricTypeHistogram:
+		decidePoints(t.histograms, m.Histogram().DataPoints(), histogramPoint, &w.histogram, f)
+	case pmetric.MetricTypeExponentialHistogram:
+		decidePoints(t.exponentials, m.ExponentialHistogram().DataPoints(), exponentialPoint, &w.exponential, f)
+	case pmetric.MetricTypeSummary:
+		decidePoints(t.summaries, m.Summary().DataPoints(), summaryPoint, &w.summary, f)
+	default:
+		w.plan = append(w.plan, dropped)
+	}
+}
+
+func decidePoints[P interface {
+	element[P]
+	Attributes() pcommon.Map
+}, L list[P]](t *tier[P, L], points L, shape pointShape, slot *P, f *frame) {
+	w, n := t.walk, points.Len()
+	at := w.reserve()
+	if w.shape = shape; !w.takeAll(f, n) {
+		for i := range n {
+			*slot = points.At(i)
+			w.takeOne(detailLevel, (*slot).Attributes(), f)
+		}
+	}
+	t.conclude(at, points)
+}
+
+// numberPoints tests for the zero values, which is quicker than the jump table in Metric.Type.
+func numberPoints(m pmetric.Metric) (points pmetric.NumberDataPointSlice, ok bool) {
+	if sum := m.Sum(); sum != (pmetric.Sum{}) {
+		return sum.DataPoints(), true
+	}
+	if gauge := m.Gauge(); gauge != (pmetric.Gauge{}) {
+		return gauge.DataPoints(), true
+	}
+	return points, false
 }
 
 func copyMetric(from, to pmetric.Metric) {

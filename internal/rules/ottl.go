@@ -5,7 +5,6 @@ package rules
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
 	"github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl"
@@ -24,15 +23,13 @@ import (
 	"go.uber.org/zap"
 )
 
-// An evaluator asks OTTL about the element under the cursor.
-type evaluator func(*cursor) (bool, error)
-
 // An ottlContext is one of OTTL's contexts, without its type parameter.
 type ottlContext struct {
 	name  string
 	level level
 	// parse reads a condition. With bare, a path may leave out this context's name.
-	parse func(text string, bare bool) (evaluator, error)
+	parse func(text string, bare bool) (*evaluator, error)
+	open  func(*cursor) closer
 	enum  func(symbol string) (int64, bool)
 }
 
@@ -84,14 +81,8 @@ var (
 			return ottlmetric.NewTransformContext(c.resourceMetrics, c.scopeMetrics, c.metric)
 		}, hasAttrOnDatapoint, hasAttrKeyOnDatapoint)
 	pointContext = newContext(ottldatapoint.ContextName, detailLevel, ottldatapoint.NewParser, ottldatapoint.EnablePathContextNames, openPoint)
-	logContext   = newContext(ottllog.ContextName, recordLevel, ottllog.NewParser, ottllog.EnablePathContextNames,
-		func(c *cursor) *ottllog.TransformContext {
-			return ottllog.NewTransformContext(c.resourceLogs, c.scopeLogs, c.log)
-		})
-	spanContext = newContext(ottlspan.ContextName, recordLevel, ottlspan.NewParser, ottlspan.EnablePathContextNames,
-		func(c *cursor) *ottlspan.TransformContext {
-			return ottlspan.NewTransformContext(c.resourceSpans, c.scopeSpans, c.span)
-		}, ottlfuncs.NewIsRootSpanFactory())
+	logContext   = newContext(ottllog.ContextName, recordLevel, ottllog.NewParser, ottllog.EnablePathContextNames, openLog)
+	spanContext  = newContext(ottlspan.ContextName, recordLevel, ottlspan.NewParser, ottlspan.EnablePathContextNames, openSpan, ottlfuncs.NewIsRootSpanFactory())
 	eventContext = newContext(ottlspanevent.ContextName, detailLevel, ottlspanevent.NewParser, ottlspanevent.EnablePathContextNames,
 		func(c *cursor) *ottlspanevent.TransformContext {
 			return ottlspanevent.NewTransformContext(c.resourceSpans, c.scopeSpans, c.span, c.event)
@@ -101,6 +92,14 @@ var (
 			return ottlprofile.NewTransformContext(c.resourceProfiles, c.scopeProfiles, c.profile, c.dictionary)
 		})
 )
+
+func openLog(c *cursor) *ottllog.TransformContext {
+	return ottllog.NewTransformContext(c.resourceLogs, c.scopeLogs, c.log)
+}
+
+func openSpan(c *cursor) *ottlspan.TransformContext {
+	return ottlspan.NewTransformContext(c.resourceSpans, c.scopeSpans, c.span)
+}
 
 func openPoint(c *cursor) *ottldatapoint.TransformContext {
 	var point any
@@ -125,6 +124,7 @@ func newContext[K closer](
 	open func(*cursor) K,
 	extra ...ottl.Factory[K],
 ) *ottlContext {
+	self := &ottlContext{name: name, level: l, open: func(c *cursor) closer { return open(c) }}
 	lazyParser := func(options ...ottl.Option[K]) func() (ottl.Parser[K], error) {
 		return sync.OnceValues(func() (ottl.Parser[K], error) {
 			functions := experimentalfuncs.WithExperimentalConverters(profilefuncs.WithProfileConverters(ottlfuncs.StandardConverters[K]()))
@@ -136,8 +136,12 @@ func newContext[K closer](
 	}
 	parsers := map[bool]func() (ottl.Parser[K], error){true: lazyParser(), false: lazyParser(requirePrefixes())}
 
-	parse := func(text string, bare bool) (_ evaluator, err error) {
-		defer recoverInto(&err)
+	self.parse = func(text string, bare bool) (_ *evaluator, err error) {
+		defer func() {
+			if r := recover(); r != nil {
+				err = panicked(r)
+			}
+		}()
 		parser, err := parsers[bare]()
 		if err != nil {
 			return nil, err
@@ -146,19 +150,10 @@ func newContext[K closer](
 		if err != nil {
 			return nil, err
 		}
-		return func(c *cursor) (_ bool, err error) {
-			defer recoverInto(&err)
-			o := &c.opened[l]
-			if o.epoch != c.epochs[l] {
-				if o.context != nil {
-					o.context.Close()
-				}
-				o.epoch, o.context = c.epochs[l], open(c)
-			}
-			return condition.Eval(c.ctx, o.context.(K))
-		}, nil
+		call := func(ctx context.Context, view closer) (bool, error) { return condition.Eval(ctx, view.(K)) }
+		return &evaluator{context: self, condition: condition, call: call}, nil
 	}
-	enum := func(symbol string) (int64, bool) {
+	self.enum = func(symbol string) (int64, bool) {
 		parser, err := parsers[true]()
 		if err != nil {
 			return 0, false
@@ -172,13 +167,5 @@ func newContext[K closer](
 		n, ok := v.(int64)
 		return n, ok && err == nil
 	}
-	return &ottlContext{name: name, level: l, parse: parse, enum: enum}
-}
-
-// recoverInto makes a panic an error. Malformed data can cause one in OTTL, as a
-// profile does whose attribute index is past the end of the dictionary.
-func recoverInto(err *error) {
-	if r := recover(); r != nil {
-		*err = fmt.Errorf("OTTL panicked: %v", r)
-	}
+	return self
 }

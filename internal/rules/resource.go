@@ -46,9 +46,8 @@ func (m *ResourceMatcher) Match(ctx context.Context, resource pcommon.Resource, 
 	}
 	w := m.walks.Get().(*walk)
 	w.ctx = ctx
-	w.enterResource(resource, schemaURL)
-	w.advance(resourceLevel)
-	f := w.items.step(resourceLevel, &w.items.root)
+	w.plan = w.plan[:0]
+	f, _ := w.openResource(resource, schemaURL)
 	if index = int(f.rule); f.rule == m.table.defaultRule() {
 		index = -1
 	}

@@ -6,12 +6,14 @@ package rules
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 )
 
 // Sorter applies a table to batches, and reports what its rules did. It is safe for concurrent use.
 type Sorter[B Batch] struct {
 	shape    *shape[B]
 	reporter *reporter
+	spare    atomic.Pointer[run[B]] // the pool forgets between two scrapes
 	runs     sync.Pool
 }
 
@@ -59,7 +61,10 @@ func NewSorter[B Batch](t *Table, telemetry Telemetry) *Sorter[B] {
 // Sort takes batch apart; the caller must use only the result. If a condition fails
 // under error_mode propagate, the result has no parts, and the error names the rule.
 func (s *Sorter[B]) Sort(ctx context.Context, batch B) (Result[B], error) {
-	r := s.runs.Get().(*run[B])
+	r := s.spare.Swap(nil)
+	if r == nil {
+		r = s.runs.Get().(*run[B])
+	}
 	r.ctx, r.batches[0] = ctx, batch
 	r.sort(batch)
 
@@ -72,7 +77,9 @@ func (s *Sorter[B]) Sort(ctx context.Context, batch B) (Result[B], error) {
 	clear(r.batches)
 	clear(r.items)
 	r.reset()
-	s.runs.Put(r)
+	if !s.spare.CompareAndSwap(nil, r) {
+		s.runs.Put(r)
+	}
 	return result, err
 }
 

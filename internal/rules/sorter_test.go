@@ -111,15 +111,16 @@ func TestProfileWithIndicesOutOfRangeIsNoPanic(t *testing.T) {
 	pd.Dictionary().StringTable().Append("", "secret")
 	list := pd.ResourceProfiles().AppendEmpty().ScopeProfiles().AppendEmpty().Profiles()
 	list.AppendEmpty().SampleType().SetTypeStrindex(1)
+	list.AppendEmpty().SetPeriod(1) // which lays the trail that the next one follows
 	odd := list.AppendEmpty()
 	odd.SetPeriod(1)
 	odd.AttributeIndices().Append(7, -1)
 	odd.Samples().AppendEmpty().SetStackIndex(9)
 
 	tally := tallyOf(t, pd, drop("plain", `profile.period == 0`), drop("reads", `profile.attributes["k"] == "a"`))
-	assert.EqualValues(t, 1, tally["items default"])
+	assert.Equal(t, rulestest.Tally{"items plain": 1, "items default": 2, "errors reads": 1}, tally)
 	assert.Equal(t, []string{""}, pd.Dictionary().StringTable().AsRaw())
-	assert.Equal(t, []int32{7, -1}, list.At(0).AttributeIndices().AsRaw())
+	assert.Equal(t, []int32{7, -1}, list.At(1).AttributeIndices().AsRaw())
 }
 
 func TestFailuresAreAllCountedAndSeldomLogged(t *testing.T) {
@@ -181,6 +182,5 @@ func TestFastPathAllocatesNothingForAnItem(t *testing.T) {
 			t.Errorf("%d points are left", result.Parts[0].Items)
 		}
 	})
-	// The race detector makes the pool forget, and a new walk allocates.
-	assert.Less(t, allocations, 100.0)
+	assert.LessOrEqual(t, allocations, 1.0, "the list of parts")
 }

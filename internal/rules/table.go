@@ -34,6 +34,8 @@ type Table struct {
 	items  *program
 	events *program // nil without spanevent conditions
 	memos  int
+	// refused is the frame of what follows a failure under propagate.
+	refused frame
 
 	routes  []route // by fate
 	outputs [][]pipeline.ID
@@ -188,7 +190,7 @@ func (t *Table) arrange() {
 	if t.items = ix.build(items); len(events) > 0 {
 		t.events = ix.build(events)
 	}
-	t.memos = ix.memos
+	t.memos, t.refused = ix.memos, frame{next: levels, rule: t.defaultRule()}
 }
 
 // Warnings names each rule that no item can reach.

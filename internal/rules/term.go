@@ -4,6 +4,7 @@
 package rules
 
 import (
+	"github.com/bulkhead-otel/bulkhead/internal/rules/internal/pattern"
 	"github.com/bulkhead-otel/bulkhead/internal/rules/internal/syntax"
 )
 
@@ -31,7 +32,7 @@ const (
 	opCompare                    // field's order to literal is one of accepted
 	opMember                     // the answer that members has for field
 	opKind                       // field has the kind of literal
-	opText                       // matchText of field; ottl answers for other types
+	opText                       // matcher matches field; OTTL answers for other types
 	opOTTL
 	opNot
 	opAnd // true when it has no args
@@ -46,15 +47,16 @@ type term struct {
 	fallible bool
 	impure   bool // it may answer differently for the same data
 
-	field     *field
-	accepted  syntax.Op
-	literal   value
-	members   *valueMap
-	matchText func(string) bool
-	nilIsNo   bool
-	ottl      evaluator
-	args      []*term
-	slot      int // in the cursor's memos
+	field    *field
+	accepted syntax.Op
+	literal  value
+	members  *valueMap
+	matcher  *pattern.Pattern
+	nilIsNo  bool
+	ottl     *evaluator
+	lazy     func() (*evaluator, error) // in place of ottl, for a term that seldom needs it
+	args     []*term
+	slot     int // in the cursor's memos
 
 	keys    []value // if set, the term holds exactly when field equals one of these
 	id      string  // terms with one id mean the same
@@ -113,20 +115,22 @@ func (t *term) test(v value, c *cursor) truth {
 	}
 	switch {
 	case v.kind == kindString:
-		return truthOf(t.matchText(v.text))
+		return truthOf(t.matcher.Match(v.text))
 	case v.kind == kindNil && t.nilIsNo:
 		return no
 	}
 	return t.askOTTL(c)
 }
 
-func (t *term) askOTTL(c *cursor) truth {
-	ok, err := t.ottl(c)
-	if err != nil {
-		c.failure = err
-		return failed
+func (t *term) askOTTL(c *cursor) (answer truth) {
+	defer c.catch(&answer)
+	e := t.ottl
+	if e == nil {
+		if e, c.failure = t.lazy(); e == nil {
+			return failed
+		}
 	}
-	return truthOf(ok)
+	return e.eval(c)
 }
 
 // join builds `not`, `and` or `or`.

@@ -17,29 +17,22 @@ type (
 	}
 )
 
-// A tier walks one level of a batch. Each signal is a stack of tiers.
+// A tier carries out the plan at one level of a batch. Each signal is a stack of tiers.
 //
-// A resource is walked twice while it is in the CPU's cache: decide reads it, and
-// writes the plan; apply carries that out, and descends only where fates are mixed.
+// A resource is walked twice while it is in the CPU's cache. Its signal's loops read it and write
+// the plan; the tiers then move or remove its elements, and descend only where fates are mixed.
 // So every condition sees the data as it arrived.
 type tier[E element[E], L list[E]] struct {
-	walk  *walk
-	level level
-	slot  *E      // in the cursor
-	enter func(E) // optional: sets the rest of the cursor
+	walk *walk
 	// into returns the list in an output to which elements of this tier are added.
 	into func(output int) L
 
-	// For a tier of items, and optional.
-	taken func(E, *frame)
-
 	// For a tier of containers.
-	decideChildren func(E, *frame) fate
-	applyChildren  func(E) (emptied bool)
-	copyHeader     func(from, to E) // all but the children
-	current        E                // the container that is being split
-	serial         uint64           // changes with current
-	shells         []shell[E]       // by output
+	applyChildren func(E) (emptied bool)
+	copyHeader    func(from, to E) // all but the children
+	current       E                // the container that is being split
+	serial        uint64           // changes with current
+	shells        []shell[E]       // by output
 
 	applyNext func(E) bool // bound once, as a method value allocates
 }
@@ -50,82 +43,44 @@ type shell[E any] struct {
 	element E
 }
 
-func newTier[E element[E], L list[E]](w *walk, l level, slot *E) *tier[E, L] {
-	t := &tier[E, L]{walk: w, level: l, slot: slot, shells: make([]shell[E], len(w.table.outputs))}
-	t.applyNext = t.applyOne
+func newTier[E element[E], L list[E]](w *walk) *tier[E, L] {
+	t := &tier[E, L]{walk: w, shells: make([]shell[E], len(w.table.outputs))}
+	if t.applyNext = t.applyOne; w.inPlace {
+		t.applyNext = func(E) bool { return w.nextFate() == dropped }
+	}
 	return t
 }
 
 // containerOf returns the tier above child.
-func containerOf[L list[E], E element[E], C element[C], CL list[C]](child *tier[C, CL], children func(E) CL, slot *E, enter func(E), copyHeader func(from, to E)) *tier[E, L] {
-	t := newTier[E, L](child.walk, child.level-1, slot)
-	t.enter, t.copyHeader = enter, copyHeader
-	t.decideChildren = func(e E, f *frame) fate { return child.decide(children(e), f) }
+func containerOf[L list[E], E element[E], C element[C], CL list[C]](child *tier[C, CL], children func(E) CL, copyHeader func(from, to E)) *tier[E, L] {
+	t := newTier[E, L](child.walk)
+	t.copyHeader = copyHeader
 	t.applyChildren = func(e E) bool { return child.apply(children(e)) }
 	child.into = func(output int) CL { return children(t.shell(output)) }
 	return t
 }
 
-// decide returns the fate that all of elements share. If that is mixed, it has added theirs to the plan.
-func (t *tier[E, L]) decide(elements L, above *frame) fate {
-	w, n := t.walk, elements.Len()
-	if n == 0 {
-		return dropped
-	}
-	if t.decideChildren == nil && above.settled() && !w.thorough {
-		return w.take(above, n)
-	}
-	start := len(w.plan)
-	shared := t.plan(elements, 0, n, above)
-	if shared == mixed && w.inPlace {
-		w.read = start
-		elements.RemoveIf(t.applyNext)
-		shared = kept
-	}
-	if shared != mixed {
-		w.plan = w.plan[:start]
-	}
-	return shared
-}
-
-// plan adds the fates of a range of elements to the plan, and returns the one that they share.
-func (t *tier[E, L]) plan(elements L, from, to int, above *frame) (shared fate) {
-	w := t.walk
-	enters := !above.settled() || w.thorough
-	for i := from; i < to; i++ {
-		e, f := elements.At(i), above
-		if enters {
-			if *t.slot = e; t.enter != nil {
-				t.enter(e)
+// conclude gives the container at that place in the plan the fate that its elements share.
+// Theirs follow it in the plan, and stay there only if they are mixed.
+func (t *tier[E, L]) conclude(at int, elements L) {
+	w, shared := t.walk, dropped
+	if fates := w.plan[at+1:]; len(fates) > 0 {
+		shared = fates[0]
+		for _, own := range fates[1:] {
+			if own != shared {
+				shared = mixed
+				break
 			}
-			w.advance(t.level)
-			f = w.items.step(t.level, above)
-		}
-		at := len(w.plan)
-		w.plan = append(w.plan, mixed)
-		var own fate
-		if t.decideChildren != nil {
-			own = t.decideChildren(e, f)
-		} else if own = w.take(f, 1); w.thorough {
-			t.review(e, f, own)
-		}
-		if w.plan[at] = own; i == from {
-			shared = own
-		} else if own != shared {
-			shared = mixed
 		}
 	}
-	return shared
-}
-
-func (t *tier[E, L]) review(item E, f *frame, own fate) {
-	w := t.walk
-	if w.observe != nil {
-		w.observe(&w.items, f, f.rule+1)
+	if shared == mixed {
+		if !w.inPlace {
+			return
+		}
+		w.read, shared = at+1, kept
+		elements.RemoveIf(t.applyNext)
 	}
-	if t.taken != nil && own != dropped {
-		t.taken(item, f)
-	}
+	w.plan = append(w.plan[:at], shared)
 }
 
 // apply carries out the plan for elements whose fates are mixed.
@@ -137,8 +92,7 @@ func (t *tier[E, L]) apply(elements L) (emptied bool) {
 // applyOne sends e to its outputs, and reports whether it leaves the incoming batch.
 func (t *tier[E, L]) applyOne(e E) (leaves bool) {
 	w := t.walk
-	own := w.plan[w.read]
-	w.read++
+	own := w.nextFate()
 	if own == mixed {
 		t.current = e
 		t.serial++
@@ -165,38 +119,27 @@ func (t *tier[E, L]) shell(output int) E {
 }
 
 // batchOf puts a tier of resources on top, and returns the function that walks a batch.
-// output returns the batch of an output.
-func batchOf[B any, E element[E], L list[E]](t *tier[E, L], resources func(B) L, output func(int) B) func(B) {
+// output returns the batch of an output, and decide writes the plan of one resource.
+func batchOf[B any, E element[E], L list[E]](t *tier[E, L], resources func(B) L, output func(int) B, decide func(E)) func(B) {
 	w := t.walk
 	t.into = func(i int) L { return resources(output(i)) }
-	// Once the batch is refused, the rest of it is only counted.
-	refused := &frame{next: levels, rule: w.table.defaultRule()}
-	var (
-		elements L
-		next     int
-	)
-	decide := func() {
-		above := &w.items.root
-		if w.refusal != nil {
-			above = refused
-		}
+	visit := func(e E) (leaves bool) {
 		w.plan = w.plan[:0]
-		t.plan(elements, next, next+1, above)
-		w.read, next = 0, next+1
-	}
-	// RemoveIf has not yet moved the element that it asks about.
-	decideAndApply := func(e E) bool {
-		decide()
+		decide(e)
+		if w.read = 0; w.inPlace {
+			return w.nextFate() == dropped
+		}
 		return w.refusal == nil && t.applyOne(e)
 	}
 	return func(batch B) {
-		if elements, next = resources(batch), 0; w.observe == nil {
-			elements.RemoveIf(decideAndApply)
-		} else {
-			for range elements.Len() {
-				decide()
-			}
+		elements := resources(batch)
+		if w.observe == nil {
+			elements.RemoveIf(visit)
+			return
 		}
-		elements = *new(L)
+		for i := range elements.Len() {
+			w.plan = w.plan[:0]
+			decide(elements.At(i))
+		}
 	}
 }

@@ -12,15 +12,27 @@ import (
 var tracesShape = shape[ptrace.Traces]{signal: Traces, newBatch: ptrace.NewTraces, stack: stackTraces}
 
 func stackTraces(w *walk, output func(int) ptrace.Traces) func(ptrace.Traces) {
-	spans := newTier[ptrace.Span, ptrace.SpanSlice](w, recordLevel, &w.span)
-	if w.table.events != nil {
-		spans.taken = newEventFilter(w).filter
-	}
-	scopes := containerOf[ptrace.ScopeSpansSlice](spans, ptrace.ScopeSpans.Spans, &w.scopeSpans,
-		func(s ptrace.ScopeSpans) { w.enterScope(s.Scope(), s.SchemaUrl()) }, copyScope)
-	resources := containerOf[ptrace.ResourceSpansSlice](scopes, ptrace.ResourceSpans.ScopeSpans, &w.resourceSpans,
-		func(r ptrace.ResourceSpans) { w.enterResource(r.Resource(), r.SchemaUrl()) }, copyResource)
-	return batchOf(resources, ptrace.Traces.ResourceSpans, output)
+	spans := newTier[ptrace.Span, ptrace.SpanSlice](w)
+	scopes := containerOf[ptrace.ScopeSpansSlice](spans, ptrace.ScopeSpans.Spans, copyScope)
+	resources := containerOf[ptrace.ResourceSpansSlice](scopes, ptrace.ResourceSpans.ScopeSpans, copyResource)
+	events := newEventFilter(w)
+	return batchOf(resources, ptrace.Traces.ResourceSpans, output, func(r ptrace.ResourceSpans) {
+		w.resourceSpans = r
+		above, at := w.openResource(r.Resource(), r.SchemaUrl())
+		for _, s := range r.ScopeSpans().All() {
+			w.scopeSpans = s
+			f, at := w.openScope(s.Scope(), s.SchemaUrl(), above)
+			if !w.takeAll(f, s.Spans().Len()) {
+				for _, w.span = range s.Spans().All() {
+					if taken := w.takeOne(recordLevel, w.span.Attributes(), f); w.table.events != nil {
+						events.filter(taken)
+					}
+				}
+			}
+			spans.conclude(at, s.Spans())
+		}
+		scopes.conclude(at, r.ScopeSpans())
+	})
 }
 
 // An eventFilter applies the spanevent conditions to the spans that are not dropped.
@@ -45,9 +57,9 @@ func newEventFilter(w *walk) *eventFilter {
 }
 
 // filter gives each event to the first rule that matches it, among those before the one that took the span.
-func (e *eventFilter) filter(span ptrace.Span, taken *frame) {
-	w, events := e.walk, span.Events()
-	if events.Len() == 0 || w.refusal != nil {
+func (e *eventFilter) filter(taken *frame) {
+	w, events := e.walk, e.walk.span.Events()
+	if events.Len() == 0 || w.refusal != nil || w.table.rules[taken.rule].fate == dropped {
 		return
 	}
 	above := &w.events.root
@@ -59,8 +71,8 @@ func (e *eventFilter) filter(span ptrace.Span, taken *frame) {
 	}
 	e.drops, e.read = e.drops[:0], 0
 	for _, event := range events.All() {
-		w.event = event
-		w.advance(detailLevel)
+		w.event, w.attributes[detailLevel] = event, event.Attributes()
+		w.epochs[detailLevel]++
 		f := w.events.step(detailLevel, above)
 		if f.noted {
 			w.note(&w.events, f, 1, taken.rule)

@@ -68,6 +68,8 @@ func (m *matcher) follow(above *frame) *frame {
 			answer = truthOf(v.text == t.literal.text && v.kind == kindString)
 		case t.field != nil:
 			answer = t.test(v, m.cursor)
+		case t.op == opOTTL:
+			last, answer = followOTTL(q, m.cursor)
 		default:
 			answer = t.eval(m.cursor)
 		}
@@ -76,6 +78,21 @@ func (m *matcher) follow(above *frame) *frame {
 		}
 	}
 	return m.explore(above, last, answer)
+}
+
+// followOTTL asks a run of questions that are left to OTTL, under one defer.
+func followOTTL(first *question, c *cursor) (last *question, answer truth) {
+	defer c.catch(&answer)
+	for last = first; ; {
+		if answer = last.term.ottl.eval(c); answer == failed {
+			return last, answer
+		}
+		q := last.next[answer].Load()
+		if q == nil || q.term == nil || q.term.op != opOTTL {
+			return last, answer
+		}
+		last = q
+	}
 }
 
 // explore finishes a step that left the trail after last. No term is evaluated twice.

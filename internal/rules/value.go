@@ -47,8 +47,12 @@ func boolValue(b bool) value {
 }
 
 func valueOf(v pcommon.Value) value {
-	if s := v.Str(); s != "" { // the common case, ahead of the type switch
+	// The common cases come ahead of the jump table in Value.Type.
+	if s := v.Str(); s != "" {
 		return stringValue(s)
+	}
+	if n := v.Int(); n != 0 {
+		return intValue(n)
 	}
 	switch v.Type() {
 	case pcommon.ValueTypeEmpty:
@@ -56,7 +60,7 @@ func valueOf(v pcommon.Value) value {
 	case pcommon.ValueTypeStr:
 		return stringValue("")
 	case pcommon.ValueTypeInt:
-		return intValue(v.Int())
+		return intValue(int64(0))
 	case pcommon.ValueTypeDouble:
 		return doubleValue(v.Double())
 	case pcommon.ValueTypeBool:

@@ -153,13 +153,16 @@ func newGlob(sequence []piece) (g glob, ok bool) {
 	return g, true
 }
 
-func (g *glob) match(s string) bool {
-	s, ok := strings.CutPrefix(s, g.prefix)
-	if !ok {
-		return false
+func (g *glob) match(s string) (ok bool) {
+	if g.prefix != "" {
+		if s, ok = strings.CutPrefix(s, g.prefix); !ok {
+			return false
+		}
 	}
-	if s, ok = strings.CutSuffix(s, g.suffix); !ok {
-		return false
+	if g.suffix != "" {
+		if s, ok = strings.CutSuffix(s, g.suffix); !ok {
+			return false
+		}
 	}
 	for _, part := range g.inner {
 		if s, ok = part.after(s); !ok {

@@ -59,6 +59,12 @@ func Compile(expr string) (*Pattern, error) {
 	return p, nil
 }
 
+// Prefix matches text that starts with prefix.
+func Prefix(prefix string) *Pattern { return &Pattern{literal: true, globs: []glob{{prefix: prefix}}} }
+
+// Suffix matches text that ends with suffix.
+func Suffix(suffix string) *Pattern { return &Pattern{literal: true, globs: []glob{{suffix: suffix}}} }
+
 // Match reports whether s holds a match.
 func (p *Pattern) Match(s string) bool {
 	if !p.literal {
