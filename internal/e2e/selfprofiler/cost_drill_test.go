@@ -167,15 +167,15 @@ func TestDrillCostOfAHeapHeldNearTheLimit(t *testing.T) {
 	dir := t.TempDir()
 	// Garbage fills the room that GOMEMLIMIT leaves, and the climb is slow enough to meet every step.
 	setup := leaking(t, dir, assumedLimit(limitMiB), "live_mib: 215, mode: garbage, rate_mib: 20, max_mib: 20000")
-	setup.Env = []string{"GOMEMLIMIT=460MiB", "GOGC=off"}
+	setup.Env = []string{"GOMEMLIMIT=480MiB", "GOGC=off"}
 	c := setup.Start(t)
-	rig.Until(t, "88% of the limit", func() bool { return c.RSS() > limitMiB*mib*88/100 })
+	rig.Until(t, "90% of the limit", func() bool { return c.RSS() > limitMiB*mib*90/100 })
 	var shares []float64
 	for began := time.Now(); time.Since(began) < 10*time.Minute; time.Sleep(time.Second) {
 		shares = append(shares, 100*float64(c.RSS())/(limitMiB*mib))
 	}
 	table := rig.NewTable(t, "A heap held near the limit for ten minutes")
-	table.Check("RSS, median", fmt.Sprintf("%.0f%% of the limit", median(shares)), "about 90%", median(shares) >= 88)
+	table.Check("RSS, median", fmt.Sprintf("%.0f%% of the limit", median(shares)), "at least 90%", median(shares) >= 90)
 	forced := counter(c, "forced_gcs")
 	table.Check("forced GCs, with the start and the climb", fmt.Sprint(forced), "at most 10", forced > 0 && forced <= 10)
 	table.Note("snapshots on memory", fmt.Sprint(counter(c, "snapshots", "trigger", "memory")))

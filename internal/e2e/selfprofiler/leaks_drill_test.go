@@ -32,12 +32,12 @@ type sighting struct {
 	outcome profilestore.Outcome
 }
 
-func leakUntilKilled(t *testing.T, rateMiB int) sighting {
+func leakUntilKilled(t *testing.T, mode string, rateMiB int) sighting {
 	const limitMiB = 512
 	dir, progress := t.TempDir(), filepath.Join(t.TempDir(), "progress")
 	// The delay varies, so that the leak meets the watcher at any phase.
 	c := leaking(t, dir, assumedLimit(limitMiB),
-		fmt.Sprintf("live_mib: 150, rate_mib: %d, delay: %dms, progress_file: %q", rateMiB, 500+rand.N(200), progress)).Start(t)
+		fmt.Sprintf("live_mib: 150, mode: %s, rate_mib: %d, delay: %dms, progress_file: %q", mode, rateMiB, 500+rand.N(200), progress)).Start(t)
 	c.KillAtRSS(limitMiB * mib)
 	require.ErrorContains(t, c.Wait(), "killed")
 
@@ -55,18 +55,18 @@ func leakUntilKilled(t *testing.T, rateMiB int) sighting {
 	require.NoError(t, err)
 	seen := sighting{rate: leakedMiB / micros * 1e6, outcome: onlyRun(t, dir).Outcome}
 	// Against an empty baseline the leak must outweigh the 150 MiB that are live.
-	if ranked := suspect.Rank(suspect.Tally{}, tally, mib); len(ranked) > 0 && strings.HasSuffix(ranked[0].Functions[0].Name, "leakHeap") {
+	if ranked := suspect.Rank(suspect.Tally{}, tally, mib); len(ranked) > 0 && strings.Contains(ranked[0].Functions[0].Name, "(*leak).leak") {
 		seen.share = float64(ranked[0].Functions[0].Growth) / mib / leakedMiB
 	}
 	return seen
 }
 
 // tenLeaks describes ten runs, and counts those that show at least want of the leak.
-func tenLeaks(t *testing.T, rateMiB int, want float64) (caught int, achieved float64, summary string) {
+func tenLeaks(t *testing.T, mode string, rateMiB int, want float64) (caught int, achieved float64, summary string) {
 	var shares, rates []float64
 	verdicts := 0
 	for range 10 {
-		seen := leakUntilKilled(t, rateMiB)
+		seen := leakUntilKilled(t, mode, rateMiB)
 		shares, rates = append(shares, seen.share), append(rates, seen.rate)
 		if seen.share >= want {
 			caught++
@@ -92,26 +92,31 @@ func TestDrillFastLeaks(t *testing.T) {
 		want float64
 	}{{20, 0.75}, {100, 0.75}, {500, 0.6}} {
 		t.Run(fmt.Sprint(c.rate), func(t *testing.T) {
-			caught, _, summary := tenLeaks(t, c.rate, c.want)
+			caught, _, summary := tenLeaks(t, "heap", c.rate, c.want)
 			table.Check(fmt.Sprintf("%d MiB/s", c.rate), summary, fmt.Sprintf("10 of 10 with %.0f%%", 100*c.want), caught == 10)
 		})
 	}
-	t.Run("fastest", func(t *testing.T) {
-		fastest := "none above 500 MiB/s"
-		for _, rate := range []int{750, 1000, 1500, 2000, 4000} {
-			caught, achieved, summary := tenLeaks(t, rate, 0.6)
-			table.Note(fmt.Sprintf("%d MiB/s", rate), summary)
-			if caught < 10 {
-				break
-			}
-			fastest = fmt.Sprintf("%.0f MiB/s", achieved)
-			if achieved < 0.8*float64(rate) {
-				fastest += ", and this machine leaks no faster"
-				break
-			}
+	for _, mode := range []string{"heap", "buffers"} {
+		t.Run("fastest "+mode, func(t *testing.T) {
+			table.Note(mode+": fastest with 60% in 10 of 10", fastestCaught(t, table, mode))
+		})
+	}
+}
+
+func fastestCaught(t *testing.T, table *rig.Table, mode string) string {
+	fastest := "none of these"
+	for _, rate := range []int{500, 750, 1000, 1500, 2000, 4000} {
+		caught, achieved, summary := tenLeaks(t, mode, rate, 0.6)
+		table.Note(fmt.Sprintf("%s: %d MiB/s", mode, rate), summary)
+		if caught < 10 {
+			break
 		}
-		table.Note("fastest with 60% in 10 of 10", fastest)
-	})
+		fastest = fmt.Sprintf("%.0f MiB/s", achieved)
+		if achieved < 0.7*float64(rate) {
+			return fastest + ", and this machine leaks no faster"
+		}
+	}
+	return fastest
 }
 
 func TestDrillCrashLoop(t *testing.T) {

@@ -28,9 +28,9 @@ type Config struct {
 	LiveMiB int `mapstructure:"live_mib"`
 	// Delay is the time until the mode begins.
 	Delay time.Duration `mapstructure:"delay"`
-	// Mode is heap, mmap, garbage, goroutines or panic.
+	// Mode is heap (small objects), buffers (of a MiB), mmap, garbage, goroutines or panic.
 	Mode string `mapstructure:"mode"`
-	// The first three modes allocate RateMiB a second, and stop at MaxMiB.
+	// The first four modes allocate RateMiB a second, and stop at MaxMiB.
 	RateMiB int `mapstructure:"rate_mib"`
 	MaxMiB  int `mapstructure:"max_mib"`
 	// Goroutines is how many that mode starts.
@@ -56,6 +56,7 @@ type leak struct {
 	done         sync.WaitGroup
 	progress     *os.File
 	live, leaked *node
+	buffers      [][]byte
 }
 
 type node struct {
@@ -67,7 +68,7 @@ const nodesPerMiB = mib / 256
 
 func (l *leak) Start(context.Context, component.Host) (err error) {
 	step, known := map[string]func(){
-		"heap": l.leakHeap, "mmap": leakPages, "garbage": l.makeGarbage, "goroutines": nil, "panic": nil,
+		"heap": l.leakHeap, "buffers": l.leakBuffer, "mmap": leakPages, "garbage": l.makeGarbage, "goroutines": nil, "panic": nil,
 	}[l.cfg.Mode]
 	if !known {
 		return fmt.Errorf("unknown mode %q", l.cfg.Mode)
@@ -130,6 +131,13 @@ func (l *leak) leakHeap() {
 	}
 }
 
+// leakBuffer gives the GC nothing to walk, and so leaks as fast as the kernel hands out pages.
+//
+//go:noinline
+func (l *leak) leakBuffer() {
+	l.buffers = append(l.buffers, touch(make([]byte, mib)))
+}
+
 func (l *leak) makeGarbage() {
 	l.leaked = nil
 	l.leakHeap()
@@ -140,9 +148,14 @@ func leakPages() {
 	if err != nil {
 		panic(err)
 	}
+	touch(pages)
+}
+
+func touch(pages []byte) []byte {
 	for i := 0; i < len(pages); i += os.Getpagesize() {
 		pages[i] = 1
 	}
+	return pages
 }
 
 func (l *leak) leakGoroutines() {
