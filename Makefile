@@ -2,6 +2,8 @@
 export GOWORK := off
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+# Property tests try the same cases each time. RAPID_SEED=0 tries new ones.
+export RAPID_SEED ?= 1
 
 TOOLS ?= $(CURDIR)/.tools
 BUILDER_CONFIG ?= cmd/otelcol-bulkhead/builder-config.yaml
