@@ -94,15 +94,16 @@ func read(path string, warnings io.Writer) (*ringstore.Contents, error) {
 	return state, nil
 }
 
-// markSilent finds the processes of hosts that no longer report. They keep their
-// places in the file, but their records have missed the writes of history.
+// markSilent finds the processes of hosts that no longer report. They keep their places in
+// the file, but their records have missed the writes of history. Both clocks must
+// agree: one host's backlog hurries the ticks, and its wrong time the timestamps.
 func markSilent(records []ringstore.Process) {
-	var newest int64
+	var tick, seen int64
 	for i := range records {
-		newest = max(newest, records[i].Tick)
+		tick, seen = max(tick, records[i].Tick), max(seen, records[i].Seen)
 	}
 	for i := range records {
-		if r := &records[i]; newest-r.Tick > 2*(int64(ringstore.HistoryEvery)+r.Cadence) {
+		if r := &records[i]; min(tick-r.Tick, seen-r.Seen) > 2*(int64(ringstore.HistoryEvery)+r.Cadence) {
 			r.Present = false
 		}
 	}

@@ -57,7 +57,9 @@ func openState(t *testing.T) string {
 	add("a", "exited", "7", 3, ringstore.ReasonUsage).Present = false
 	hostile := add("b", "\x1b[2J\tx\ny", "100", 3, ringstore.ReasonNew)
 	hostile.CPU, hostile.Memory = [ringstore.CPUModes]ringstore.Counter{}, ringstore.Level{}
-	add("silent", "postgres", "5", 2, ringstore.ReasonWorkload).Tick = 0
+	hostile.Tick = 0 // It lags by one clock only.
+	silent := add("silent", "postgres", "5", 2, ringstore.ReasonWorkload)
+	silent.Seen, silent.Tick = at(55), int64(55*time.Minute)
 	changes.Experiments = []ringstore.Experiment{
 		{Name: "first", State: ringstore.Stopped, Start: at(0), End: at(5), Arms: []ringstore.Arm{{Name: "all", Key: 3, Weight: 1}}},
 		{Name: "slower", State: ringstore.Running, Start: at(10), End: at(1450), Arms: []ringstore.Arm{
