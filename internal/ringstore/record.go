@@ -41,6 +41,7 @@ func (r Reason) String() string {
 // Process is the record of one process.
 type Process struct {
 	State
+	HostKey uint64
 	// The labels are for people, and are cut to fit the record.
 	Host, Workload, Instance, Rule string
 }
@@ -75,8 +76,8 @@ type State struct {
 
 	// ID orders the file, so that records of one age share pages.
 	ID uint64
-	// HostKey and WorkloadKey are hashes of the identity, up to the end of that part.
-	HostKey, WorkloadKey uint64
+	// WorkloadKey is a hash of the identity, up to the end of the workload.
+	WorkloadKey uint64
 	// Kept is the timestamp of the last scrape that an interval passed.
 	Kept int64
 	// Past holds its earlier rings, newest first.

@@ -20,8 +20,8 @@ var epoch = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC).UnixNano()
 func sampleProcess(id uint64) Process {
 	n := int64(id)
 	seen := epoch + n*int64(time.Hour)
-	p := Process{State: State{
-		ID: id, HostKey: 0xa0 + id%3, WorkloadKey: 0xb000 + id, Key: 0xc0ffee << (id % 40),
+	p := Process{HostKey: 0xa0 + id%3, State: State{
+		ID: id, WorkloadKey: 0xb000 + id, Key: 0xc0ffee << (id % 40),
 		Seen: seen, Cadence: int64(15 * time.Second), Tick: n * int64(time.Minute),
 		Born: epoch, Since: seen - 1000, Decided: seen - 2000, Kept: seen - 3000,
 		RuleKey: uint32(id), ArmKey: 7, Ring: uint8(id % Rings), Want: uint8(id % 2), Usage: 4,

@@ -37,14 +37,15 @@ func settledFleet(r *replay) (fleet []*fake) {
 		}
 		fleet = append(fleet, r.spawn(fmt.Sprint("host-", host), fmt.Sprint("program-", workload), cores, mib))
 	}
-	r.step = 5 * time.Minute
-	r.scrapeFor(15*time.Minute, fleet...)
+	r.step = r.cfg.MinDwell
+	r.scrapeFor(2*r.step, fleet...)
 	r.step = 15 * time.Second
-	r.scrapeFor(45*time.Second, fleet...)
+	r.scrapeFor(2*r.step, fleet...)
 	return fleet
 }
 
 func TestAmnesia(t *testing.T) {
+	t.Parallel()
 	run(t, func(t *testing.T, r *replay) {
 		fleet := settledFleet(r)
 		had := ringsOf(fleet)
@@ -77,6 +78,7 @@ func TestAmnesia(t *testing.T) {
 }
 
 func TestRollout(t *testing.T) {
+	t.Parallel()
 	run(t, func(t *testing.T, r *replay) {
 		fleet := settledFleet(r)
 		var unknown []*fake
@@ -125,6 +127,7 @@ func TestRollout(t *testing.T) {
 func liveHeap() int64 {
 	var stats runtime.MemStats
 	runtime.GC()
+	runtime.GC() // What a sync.Pool holds outlives one collection.
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
 }

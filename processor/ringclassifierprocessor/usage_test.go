@@ -100,7 +100,6 @@ func TestHiddenLeak(t *testing.T) {
 					r.scrape(f)
 				}
 				require.NotNil(t, f.growth, "not suspected within the first hour")
-				t.Logf("suspected after %s", r.now.Sub(epoch))
 				assert.Equal(t, 1, f.ring)
 				assert.Less(t, f.mib, 2048.0, "usage alone must not explain the ring")
 				assert.InEpsilon(t, 1024*mib/3600.0, f.growth.DoubleValue(), 0.02)

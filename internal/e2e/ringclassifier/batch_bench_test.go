@@ -6,6 +6,7 @@
 package ringclassifier
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -25,16 +26,18 @@ import (
 // contender is one processor in a race, and what each scrape has cost it.
 type contender struct {
 	consumer.Metrics
-	thins bool
-	// times and allocs have an entry for each scrape.
-	times  []time.Duration
-	allocs []uint64
+	thins  bool
+	times  [scrapes]time.Duration
+	allocs [scrapes]uint64
 }
 
-// The timed scrapes come as a batch for each host, and then as one batch.
-const scrapesByHost, scrapesInOne = 5, 3
+// After the settling, scrapes come as a batch for each host, and then each as one batch.
+const (
+	firstInOne = settlingScrapes + 5
+	scrapes    = firstInOne + 3
+)
 
-func median[T time.Duration | uint64](values []T) T {
+func median[T cmp.Ordered](values []T) T {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
@@ -51,35 +54,27 @@ func encode(tb testing.TB, fleet []*host, age time.Duration, oneBatch bool) (mes
 	return messages
 }
 
-// take times the processor on freshly decoded batches, as a gateway has them.
-func (c *contender) take(tb testing.TB, messages [][]byte) {
-	// The garbage is the decoder's, so collecting it must not fall in the timed part.
-	runtime.GC()
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	var took time.Duration
-	var allocs uint64
+// take times the processor on a freshly decoded batch, as a gateway has it.
+func (c *contender) take(tb testing.TB, scrape int, message []byte) {
+	md, err := new(pmetric.ProtoUnmarshaler).UnmarshalMetrics(message)
+	require.NoError(tb, err)
+	points := md.ResourceMetrics().Len() * pointsEach
+
 	var before, after runtime.MemStats
-	for _, message := range messages {
-		md, err := new(pmetric.ProtoUnmarshaler).UnmarshalMetrics(message)
-		require.NoError(tb, err)
-		points := md.ResourceMetrics().Len() * pointsEach
+	runtime.ReadMemStats(&before)
+	began := time.Now()
+	err = c.ConsumeMetrics(tb.Context(), md)
+	c.times[scrape] += time.Since(began)
+	runtime.ReadMemStats(&after)
+	c.allocs[scrape] += after.Mallocs - before.Mallocs
 
-		runtime.ReadMemStats(&before)
-		began := time.Now()
-		err = c.ConsumeMetrics(tb.Context(), md)
-		took += time.Since(began)
-		runtime.ReadMemStats(&after)
-		allocs += after.Mallocs - before.Mallocs
-
-		require.NoError(tb, err)
-		require.True(tb, c.thins || md.DataPointCount() == points, "points were lost")
-		for _, rm := range md.ResourceMetrics().All() {
-			if _, ok := rm.Resource().Attributes().Get("ring"); !ok {
-				tb.Fatal("a process has no ring")
-			}
+	require.NoError(tb, err)
+	require.True(tb, c.thins || md.DataPointCount() == points, "points were lost")
+	for _, rm := range md.ResourceMetrics().All() {
+		if _, ok := rm.Resource().Attributes().Get("ring"); !ok {
+			tb.Fatal("a process has no ring")
 		}
 	}
-	c.times, c.allocs = append(c.times, took), append(c.allocs, allocs)
 }
 
 // everything turns on ten rules, two intervals and an experiment.
@@ -109,13 +104,18 @@ func race(b *testing.B, size, hosts int) (peer, plain, full *contender) {
 	peer, plain, full = &contender{Metrics: bare}, &contender{Metrics: ours}, &contender{Metrics: oursFull, thins: true}
 
 	fleet := newFleet(size, hosts, 4)
-	for i := range settlingScrapes + scrapesByHost + scrapesInOne {
-		messages := encode(b, fleet, scrapeAge(i), i >= settlingScrapes+scrapesByHost)
-		for _, c := range []*contender{peer, plain, full} {
-			if i == settlingScrapes {
-				c.times, c.allocs = nil, nil
+	// The garbage is the decoder's, so it is collected between the timed parts.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	for scrape := range scrapes {
+		inOne := scrape >= firstInOne
+		for i, message := range encode(b, fleet, scrapeAge(scrape), inOne) {
+			// The machine's speed drifts within seconds, so each batch goes to all three.
+			for j, c := range []*contender{peer, plain, full} {
+				if inOne || i%25 == 0 && j == 0 {
+					runtime.GC()
+				}
+				c.take(b, scrape, message)
 			}
-			c.take(b, messages)
 		}
 	}
 	stopProcessor(b, ours)
@@ -137,22 +137,32 @@ func race(b *testing.B, size, hosts int) (peer, plain, full *contender) {
 
 func BenchmarkPeerRingBatch(b *testing.B) {
 	table := rig.NewTable(b, "ringclassifier, a steady scrape of 47,231 processes")
-	_, small, _ := race(b, fleetSize/10, fleetHosts/10)
+	smallPeer, small, _ := race(b, fleetSize/10, fleetHosts/10)
 	peer, plain, full := race(b, fleetSize, fleetHosts)
 	compare := func(how string, from, to int) {
-		each := func(c *contender) float64 { return float64(median(c.times[from:to])) / fleetSize }
 		row := func(name string, c *contender) {
-			table.Compare(name, fmt.Sprintf("%.0f ns, %.2fx", each(c), each(c)/each(peer)), "at most 2x", each(c) <= 2*each(peer))
+			ratio := c.against(peer, from, to)
+			table.Compare(name, fmt.Sprintf("%d ns, %.2fx", median(c.times[from:to])/fleetSize, ratio), "at most 2x", ratio <= 2)
 		}
-		table.Note(how+": the skeleton", fmt.Sprintf("%.0f ns a process", each(peer)))
+		table.Note(how+": the skeleton", fmt.Sprintf("%d ns a process", median(peer.times[from:to])/fleetSize))
 		row("  the default config", plain)
 		row("  rules, intervals and an experiment", full)
 	}
-	compare("a batch for each host", 0, scrapesByHost)
-	compare("one batch", scrapesByHost, scrapesByHost+scrapesInOne)
+	compare("a batch for each host", settlingScrapes, firstInOne)
+	compare("one batch", firstInOne, scrapes)
 
-	ours, theirs := float64(median(plain.allocs))/fleetSize, float64(median(peer.allocs))/fleetSize
+	ours, theirs := float64(median(plain.allocs[settlingScrapes:]))/fleetSize, float64(median(peer.allocs[settlingScrapes:]))/fleetSize
 	table.Check("allocations a process", fmt.Sprintf("%.2f", ours), fmt.Sprintf("the skeleton's %.2f", theirs), ours <= theirs+0.01)
-	ratio := float64(median(plain.times[:scrapesByHost])) / float64(median(small.times[:scrapesByHost]))
-	table.Compare("cost against a tenth of the processes", fmt.Sprintf("%.1fx", ratio), "about 10x", ratio < 13)
+	growth := plain.against(small, settlingScrapes, firstInOne)
+	table.Compare("cost against a tenth of the processes", fmt.Sprintf("%.1fx (the skeleton: %.1fx)", growth, peer.against(smallPeer, settlingScrapes, firstInOne)),
+		"about 10x", growth < 13)
+}
+
+// against is the median ratio of the times of some scrapes.
+func (c *contender) against(other *contender, from, to int) float64 {
+	var ratios []float64
+	for i := from; i < to; i++ {
+		ratios = append(ratios, float64(c.times[i])/float64(other.times[i]))
+	}
+	return median(ratios)
 }

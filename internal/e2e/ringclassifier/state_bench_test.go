@@ -12,8 +12,10 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/consumer"
@@ -21,12 +23,14 @@ import (
 
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
-	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor"
 )
 
 func liveHeap() int64 {
 	var stats runtime.MemStats
-	runtime.GC()
+	// A sync.Pool, and so a stopped processor, outlives two collections.
+	for range 3 {
+		runtime.GC()
+	}
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
 }
@@ -53,9 +57,11 @@ func scrapeFleet(tb testing.TB, p consumer.Metrics, fleet []*host, age time.Dura
 
 func BenchmarkPeerRingState(b *testing.B) {
 	table := rig.NewTable(b, "ringclassifier, state of 47,231 processes")
-	// The worst case: each process is a workload of its own, and has a full history.
+	// The worst case: each process is a workload of its own, has a full history, and is under an interval.
 	fleet, cfg, random := newFleet(fleetSize, fleetHosts, 1), newConfig(b), rand.New(rand.NewPCG(1, 2))
 	cfg.State.FlushInterval = 50 * time.Millisecond
+	// Scrapes are further apart than this, so all pass and the batches can be used again.
+	cfg.Rings.Ring1.Interval, cfg.Rings.Ring2.Interval, cfg.Rings.Ring3.Interval, cfg.Rings.Ring4.Interval = time.Minute, time.Minute, time.Minute, time.Minute
 	p := startProcessor(b, cfg)
 	var age time.Duration
 	for step := 5 * time.Minute; age < 25*day; step = min(2*step, day) {
@@ -68,60 +74,64 @@ func BenchmarkPeerRingState(b *testing.B) {
 		scrapeFleet(b, p, fleet, age)
 	}
 	stopProcessor(b, p)
-	file := fileSize(b, cfg.State.Path) / fleetSize
+	with := liveHeap()
+	runtime.KeepAlive(p)
+	heap, file := (with-liveHeap())/fleetSize, fileSize(b, cfg.State.Path)/fleetSize
+	require.Greater(b, heap, int64(unsafe.Sizeof(ringstore.State{})), "the heap that was measured does not hold the state")
+	table.Check("heap a process", fmt.Sprint(heap, " B"), "at most 1 KiB", heap <= 1024)
 	table.Check("file a process", fmt.Sprint(file, " B"), "at most 1 KiB", file <= 1024)
 
 	var loads []time.Duration
 	for range 3 {
 		began := time.Now()
-		p = startProcessor(b, cfg)
+		p := startProcessor(b, cfg)
 		loads = append(loads, time.Since(began))
 		stopProcessor(b, p)
 	}
 	table.Compare("loading", median(loads).Round(time.Millisecond).String(), "under 1 s", median(loads) < time.Second)
 
-	p = startProcessor(b, cfg)
-	for _, collecting := range []bool{false, true} {
+	for _, c := range []struct {
+		name          string
+		flushInterval time.Duration
+		gcPercent     int
+	}{
+		{"worst stall of a batch beside flushes", 50 * time.Millisecond, -1},
+		{"  with garbage collection too", 50 * time.Millisecond, 100},
+		{"  with a busy goroutine in place of both", time.Hour, -1},
+	} {
+		cfg.State.FlushInterval = c.flushInterval
+		p := startProcessor(b, cfg)
+		runtime.GC()
+		var done atomic.Bool
+		if c.flushInterval == time.Hour {
+			go func() {
+				for b.Context().Err() == nil && !done.Load() {
+					runtime.Gosched()
+				}
+			}()
+		}
+		usual, before := debug.SetGCPercent(c.gcPercent), bytesWritten(b)
 		var times []time.Duration
-		before := bytesWritten(b)
-		for range 4 {
-			runtime.GC()
-			if !collecting {
-				debug.SetGCPercent(-1)
-			}
-			// The first of these makes all history due, so the others run beside a flush.
-			age += ringstore.HistoryEvery
-			for range 3 {
-				age += 15 * time.Second
-				times = append(times, scrapeFleet(b, p, fleet, age)...)
-			}
-			debug.SetGCPercent(100)
+		// Every third of these scrapes makes all history due, so the flushes hardly pause.
+		for range 12 {
+			age += ringstore.HistoryEvery / 3
+			times = append(times, scrapeFleet(b, p, fleet, age)...)
 		}
 		flushed := bytesWritten(b) - before
-		require.Greater(b, flushed, int64(200*fleetSize), "no flush of history ran beside the batches")
-		stall := slices.Max(times) - median(times)
-		measured := fmt.Sprintf("%s, in %d batches beside %d MiB of flushes", stall.Round(100*time.Microsecond), len(times), flushed/mib)
-		if collecting {
-			table.Note("the same, with garbage collection", measured)
+		done.Store(true)
+		debug.SetGCPercent(usual)
+		stopProcessor(b, p)
+
+		slices.Sort(times)
+		stall, p99 := times[len(times)-1]-median(times), times[len(times)*99/100]-median(times)
+		measured := fmt.Sprintf("%.1f ms (p99 %.1f) of %d batches, beside %d MiB", 1000*stall.Seconds(), 1000*p99.Seconds(), len(times), flushed/mib)
+		require.Equal(b, c.flushInterval < time.Hour, flushed > 200*fleetSize, "%s: %s", c.name, measured)
+		if c.flushInterval < time.Hour && c.gcPercent < 0 {
+			table.Compare(c.name, measured, "at most 10 ms", stall <= 10*time.Millisecond)
 		} else {
-			table.Compare("worst stall by a flush", measured, "at most 10 ms", stall <= 10*time.Millisecond)
+			table.Note(c.name, measured)
 		}
 	}
-	stopProcessor(b, p)
-
-	// An interval gives each process more to remember.
-	for _, ring := range []*ringclassifierprocessor.RingConfig{&cfg.Rings.Ring1, &cfg.Rings.Ring2, &cfg.Rings.Ring3, &cfg.Rings.Ring4} {
-		ring.Interval = time.Minute
-	}
-	p = nil
-	before := liveHeap()
-	p = startProcessor(b, cfg)
-	scrapeFleet(b, p, fleet, age+15*time.Second) // It passes whole, as no interval has passed a scrape yet.
-	stopProcessor(b, p)
-	heap := (liveHeap() - before) / fleetSize
-	runtime.KeepAlive(p)
-	runtime.KeepAlive(fleet)
-	table.Check("heap a process", fmt.Sprint(heap, " B"), "at most 1 KiB", heap <= 1024)
 
 	stored, err := ringstore.Read(cfg.State.Path)
 	require.NoError(b, err)

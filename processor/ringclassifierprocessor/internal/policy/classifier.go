@@ -23,8 +23,10 @@ type Classifier struct {
 	mu sync.Mutex
 	// Short-lived processes have an LRU of their own, so that they push out no baselines.
 	young, old *simplelru.LRU[uint64, *process]
-	workloads  *simplelru.LRU[uint64, *workload]
-	hosts      map[uint64]*host
+	// youngPeak is the most that young has held, and so the size of its map.
+	youngPeak int
+	workloads *simplelru.LRU[uint64, *workload]
+	hosts     map[uint64]*host
 	// tick advances with the scrapes of the hosts, and so stands still during
 	// downtime. No single timestamp moves it far. Entries age by it.
 	tick, tidied int64
@@ -125,7 +127,7 @@ func (c *Classifier) admit(key uint64, s *Sighting) *process {
 		return nil
 	}
 	p := &process{host: h, rule: NoRule}
-	p.Key, p.HostKey, p.WorkloadKey = key, s.hostKey(), s.workloadKey()
+	p.Key, p.WorkloadKey = key, s.workloadKey()
 	p.workload, p.instance = label(s.Identity[s.HostEnd:s.WorkloadEnd]), label(s.Identity[s.WorkloadEnd:])
 	p.Seen = s.Time
 	c.insert(p)

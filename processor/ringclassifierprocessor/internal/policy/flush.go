@@ -5,6 +5,7 @@ package policy
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
@@ -79,6 +80,8 @@ func inChunks[E any](c *Classifier, entries []E, visit func(E)) {
 			visit(e)
 		}
 		c.mu.Unlock()
+		// Without this the next Lock wins against a waiting batch, which has yet to be scheduled.
+		runtime.Gosched()
 	}
 }
 
@@ -114,7 +117,7 @@ func (c *Classifier) Flush(history bool, write func(*ringstore.Changes) error) e
 	changes.Processes = make([]ringstore.Process, 0, min(len(processes)+len(steady), recordsPerWrite+lockedRecords))
 	drain(c, processes, steady, commit, func(p *process) {
 		changes.Processes = append(changes.Processes, ringstore.Process{
-			State: p.State, Host: p.host.name, Workload: p.workload, Instance: p.instance, Rule: c.ruleName(p),
+			State: p.State, HostKey: p.host.key, Host: p.host.name, Workload: p.workload, Instance: p.instance, Rule: c.ruleName(p),
 		})
 		// The history of a workload goes with that of its processes.
 		if w, ok := c.workloads.Peek(p.WorkloadKey); ok && w.unsaved {
@@ -127,6 +130,7 @@ func (c *Classifier) Flush(history bool, write func(*ringstore.Changes) error) e
 	workloads := m.workloads
 	changes.DeletedWorkloads, m.workloads, m.deletedWorkloads = m.deletedWorkloads, nil, nil
 	c.mu.Unlock()
+	changes.Workloads = make([]ringstore.Workload, 0, min(len(workloads), recordsPerWrite+lockedRecords))
 	drain(c, workloads, nil, commit, func(w *workload) { changes.Workloads = append(changes.Workloads, w.Workload) })
 	commit(1)
 	return err

@@ -3,7 +3,11 @@
 
 package policy
 
-import "github.com/bulkhead-otel/bulkhead/internal/ringstore"
+import (
+	"slices"
+
+	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+)
 
 const (
 	// absentAfter is how many scrapes a process can miss and keep its place.
@@ -39,6 +43,7 @@ type host struct {
 	// present holds the processes with a place; tracked counts the absent too.
 	present []*process
 	tracked int
+	key     uint64
 	name    string
 }
 
@@ -53,7 +58,7 @@ func (c *Classifier) hostOf(s *Sighting) *host {
 }
 
 func (c *Classifier) addHost(key uint64, name string) *host {
-	h := &host{name: name, heard: c.tick, offset: c.tick}
+	h := &host{key: key, name: name, heard: c.tick, offset: c.tick}
 	c.hosts[key] = h
 	return h
 }
@@ -123,9 +128,10 @@ func (c *Classifier) nextRound(h *host, now, cadence int64) {
 	}
 	c.tick = max(c.tick, h.elapsed+h.offset)
 
-	for i := len(h.present) - 1; i >= 0; i-- {
+	// Backward, because a release fills its slot from the end.
+	for _, p := range slices.Backward(h.present) {
 		// Rounds follow the fastest source on the host, so slower ones get their own time.
-		if p := h.present[i]; h.round-p.round > absentAfter && h.elapsed-p.heard > min(absentAfter*p.Cadence, longestWait) {
+		if h.round-p.round > absentAfter && h.elapsed-p.heard > min(absentAfter*p.Cadence, longestWait) {
 			c.release(p)
 			c.markDirty(p)
 		}

@@ -7,13 +7,14 @@ import "github.com/cespare/xxhash/v2"
 
 // passes remembers the last scrapes of a process that an interval let through,
 // so that the rest of a split scrape and a retry get the same answer.
-type passes [7]pass
-
-type pass struct {
-	at int64
-	// metrics has a bit for each metric of the scrape.
-	metrics uint64
+type passes struct {
+	// at is in order of arrival, newest first.
+	at [8]int64
+	// metrics has a bit for each metric of the newest few. Older ones count as having had all.
+	metrics [4]uint64
 }
+
+const allMetrics = ^uint64(0)
 
 // pass reports whether a scrape goes on. Time is cut into slots of one interval,
 // shifted by the key of the process, and the first scrape of each slot passes.
@@ -24,7 +25,7 @@ func (p *process) pass(s *Sighting, interval int64) bool {
 	if p.passes == nil {
 		p.passes = &passes{}
 		if p.Kept != 0 {
-			p.passes.add(pass{at: p.Kept, metrics: ^uint64(0)})
+			p.passes.add(p.Kept, allMetrics)
 		}
 	}
 	start := s.Time - int64((uint64(s.Time)+p.Key>>1)%uint64(interval))
@@ -35,22 +36,25 @@ func (p *process) pass(s *Sighting, interval int64) bool {
 	}
 
 	forgotten := true
-	for i := range p.passes {
-		r := &p.passes[i]
-		if r.at == s.Time {
-			r.metrics |= metrics
+	for i, at := range p.passes.at {
+		had := new(allMetrics)
+		if i < len(p.passes.metrics) {
+			had = &p.passes.metrics[i]
+		}
+		if at == s.Time {
+			*had |= metrics
 			return true
 		}
-		if r.at != 0 && r.at >= start && r.at-start < interval {
-			passed |= r.metrics
+		if at != 0 && at >= start && at-start < interval {
+			passed |= *had
 		}
-		forgotten = forgotten && s.Time < r.at
+		forgotten = forgotten && s.Time < at
 	}
 	if metrics&^passed == 0 {
 		return false
 	}
 	if !forgotten {
-		p.passes.add(pass{at: s.Time, metrics: metrics})
+		p.passes.add(s.Time, metrics)
 	}
 	if s.Time == p.Seen {
 		p.Kept = s.Time
@@ -58,7 +62,8 @@ func (p *process) pass(s *Sighting, interval int64) bool {
 	return true
 }
 
-func (p *passes) add(r pass) {
-	copy(p[1:], p[:])
-	p[0] = r
+func (p *passes) add(at int64, metrics uint64) {
+	copy(p.at[1:], p.at[:])
+	copy(p.metrics[1:], p.metrics[:])
+	p.at[0], p.metrics[0] = at, metrics
 }

@@ -86,7 +86,7 @@ func requireConsistent(t *testing.T, c *Classifier) {
 	all := append(c.young.Values(), c.old.Values()...)
 	require.LessOrEqual(t, len(all), c.cfg.MaxEntries)
 	for _, p := range all {
-		require.Same(t, c.hosts[p.HostKey], p.host)
+		require.Same(t, c.hosts[p.host.key], p.host)
 		if p.ticket {
 			tickets[p.host.rules[p.rule]]++
 		}
@@ -190,7 +190,27 @@ func TestRandomHosts(t *testing.T) {
 	}
 }
 
+func TestASteadySightingAllocatesNothing(t *testing.T) {
+	cfg := randomConfig(rand.New(rand.NewPCG(1, 0)))
+	cfg.Budgets = [ringstore.Rings]int{}
+	cfg.Experiment = &Experiment{Name: "x", Duration: 1000 * time.Hour, Arms: []Arm{{Name: "all", Weight: 1, Rings: cfg.Rings}}}
+	c, s, thinned := New(cfg), &Sighting{}, 0
+	(&actor{name: 9, mib: 10}).sight(s, hour)
+	anHour := func() {
+		for range 60 {
+			s.Time += minute
+			s.CPU[0].At, s.Memory.At = s.Time, s.Time
+			if c.Observe(s).Thin {
+				thinned++
+			}
+		}
+	}
+	assert.Zero(t, testing.AllocsPerRun(5, anHour))
+	assert.Positive(t, thinned)
+}
+
 // The next size of allocation would take the heap beyond 1 KiB a process.
 func TestAProcessFitsItsAllocation(t *testing.T) {
-	assert.LessOrEqual(t, unsafe.Sizeof(process{}), uintptr(576))
+	const mallocHeader = 8
+	assert.LessOrEqual(t, unsafe.Sizeof(process{})+mallocHeader, uintptr(576))
 }

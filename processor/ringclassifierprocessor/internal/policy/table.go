@@ -79,6 +79,7 @@ func (c *Classifier) lruOf(p *process) *simplelru.LRU[uint64, *process] {
 func (c *Classifier) insert(p *process) {
 	p.host.tracked++
 	c.lruOf(p).Add(p.Key, p)
+	c.youngPeak = max(c.youngPeak, c.young.Len())
 }
 
 // ripen counts a process as long-lived, once it has outlived a window.
@@ -138,6 +139,7 @@ func (c *Classifier) tidy() {
 	maxAge := int64(c.cfg.MaxAge)
 	c.expire(c.young, min(grace, maxAge))
 	c.expire(c.old, maxAge)
+	c.shrinkYoung()
 	for range tidyLimit {
 		_, w, ok := c.workloads.GetOldest()
 		// A workload is refreshed only once a window.
@@ -146,6 +148,17 @@ func (c *Classifier) tidy() {
 		}
 		c.removeWorkload(w)
 		c.stats.Evictions.WorkloadsForAge++
+	}
+}
+
+// shrinkYoung gives back the room of a first scrape, in which all were young. A map never does by itself.
+func (c *Classifier) shrinkYoung() {
+	if n := c.young.Len(); n < c.youngPeak/8 && n <= tidyLimit {
+		all := c.young.Values()
+		c.young, c.youngPeak = newLRU[*process](c.cfg.MaxEntries), n
+		for _, p := range all {
+			c.young.Add(p.Key, p)
+		}
 	}
 }
 
