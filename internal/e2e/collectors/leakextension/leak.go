@@ -44,7 +44,7 @@ func NewFactory() extension.Factory {
 	return extension.NewFactory(component.MustNewType("leak"),
 		func() component.Config { return &Config{Mode: "heap", MaxMiB: 1024} },
 		func(_ context.Context, set extension.Settings, cfg component.Config) (extension.Extension, error) {
-			return &leak{cfg: cfg.(*Config), logger: set.Logger, stop: make(chan struct{})}, nil
+			return &leak{cfg: cfg.(*Config), logger: set.Logger, ready: make(chan struct{}), stop: make(chan struct{})}, nil
 		},
 		component.StabilityLevelDevelopment)
 }
@@ -52,7 +52,7 @@ func NewFactory() extension.Factory {
 type leak struct {
 	cfg          *Config
 	logger       *zap.Logger
-	stop         chan struct{}
+	ready, stop  chan struct{}
 	done         sync.WaitGroup
 	progress     *os.File
 	live, leaked *node
@@ -83,7 +83,7 @@ func (l *leak) Start(context.Context, component.Host) (err error) {
 		switch {
 		case !l.wait(l.cfg.Delay):
 		case l.cfg.Mode == "panic":
-			panic("the leak extension panics on purpose")
+			l.panicWhenReady()
 		case l.cfg.Mode == "goroutines":
 			l.leakGoroutines()
 		case l.cfg.RateMiB > 0:
@@ -92,6 +92,23 @@ func (l *leak) Start(context.Context, component.Host) (err error) {
 	})
 	return nil
 }
+
+// panicWhenReady waits for the selfprofiler, as extensions start in no fixed order.
+func (l *leak) panicWhenReady() {
+	select {
+	case <-l.stop:
+	case <-l.ready:
+		panic("the leak extension panics on purpose")
+	}
+}
+
+// Ready and NotReady make it a PipelineWatcher.
+func (l *leak) Ready() error {
+	close(l.ready)
+	return nil
+}
+
+func (*leak) NotReady() error { return nil }
 
 func (l *leak) wait(d time.Duration) bool {
 	select {
