@@ -17,6 +17,8 @@ data:
     receivers:
       cappedprocess:
         collection_interval: 15s
+        # Younger processes are summed, as short series overstate CPU in rate().
+        scrape_process_delay: 2m
         root_path: /hostfs
 
     processors:

@@ -109,7 +109,7 @@ func TestDrillDeployAgentThroughGateway(t *testing.T) {
 	sink := rig.NewSink(t)
 	agent := m.agent(t).onLoopback(t, agentIP, fmt.Sprintf(`
 extensions: {selfprofiler: {directory: profiles, http: {endpoint: %q}}}
-receivers: {cappedprocess: {root_path: /, collection_interval: 1s, always: {names: [otelcol-bulkhead]}}}
+receivers: {cappedprocess: {root_path: /, collection_interval: 1s, scrape_process_delay: 0s, always: {names: [otelcol-bulkhead]}}}
 processors: {ringclassifier: {state: {path: rings.db}}}
 exporters:
   otlp_grpc: {endpoint: "%s:4317", retry_on_failure: {initial_interval: 200ms, max_interval: 1s}}
