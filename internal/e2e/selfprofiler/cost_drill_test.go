@@ -167,7 +167,7 @@ func TestDrillCostOfAHeapHeldNearTheLimit(t *testing.T) {
 	dir := t.TempDir()
 	// Garbage fills the room that GOMEMLIMIT leaves, and the climb is slow enough to meet every step.
 	setup := leaking(t, dir, assumedLimit(limitMiB), "live_mib: 215, mode: garbage, rate_mib: 20, max_mib: 20000")
-	setup.Env = []string{"GOMEMLIMIT=480MiB", "GOGC=off"}
+	setup.Env = []string{"GOMEMLIMIT=490MiB", "GOGC=off"}
 	c := setup.Start(t)
 	rig.Until(t, "90% of the limit", func() bool { return c.RSS() > limitMiB*mib*90/100 })
 	var shares []float64
