@@ -72,12 +72,12 @@ func TestBadConditionGetsItsPositionAndAHint(t *testing.T) {
 		`metric.name = "a"`:                            {"column 13: ", "write `==`"},
 		`metric.name == "a" AND metric.unit == "s"`:    {"column 20: ", "`and` in lower case"},
 		"metric.name == \"a\" and\nmetric.unit == ) 1": {"line 2, column "},
-		`metric.name == "a" and metric.nmae == "b"`:    {"column 31: condition failed", "nmae"},
+		`metric.name == "a" and metric.title == "b"`:   {"column 31: condition failed", "title"},
 		`metric.name == "a" and Nope(metric.unit)`:     {"column 24: ", "Nope"},
 		`attributes["state"] == "a"`:                   {"column 1: ", "give the rule a `context`"},
 		`log.body == "a"`:                              {"column 1: ", "log.body"},
 		`instrumentation_scope.name == "a"`:            {"column 1: ", "must be replaced by"},
-		`metric.name == "a" and atributes["a"] == 1`:   {"column 24: "},
+		`metric.name == "a" and labels["a"] == 1`:      {"column 24: "},
 		`metric.name == "a" and span.name == "a"`:      {"column 24: "},
 		`metric.name == "a" and metric.type == NOPE`:   {"NOPE"},
 		`IsMatch(metric.name, "(")`:                    {"missing closing )"},
@@ -91,7 +91,7 @@ func TestBadConditionGetsItsPositionAndAHint(t *testing.T) {
 }
 
 func TestTextInAStringGetsNoHint(t *testing.T) {
-	err := checkMetrics(drop("r", `metric.nmae == "a && b || c =~ 'd' \\."`))
+	err := checkMetrics(drop("r", `metric.title == "a && b || c =~ 'd' \\."`))
 	require.Error(t, err)
 	assert.NotContains(t, err.Error(), "hint")
 }

@@ -18,8 +18,12 @@ func stackLogs(w *walk, output func(int) plog.Logs) func(plog.Logs) {
 			w.scopeLogs = s
 			f, at := w.openScope(s.Scope(), s.SchemaUrl(), above)
 			if !w.takeAll(f, s.LogRecords().Len()) {
-				for _, w.log = range s.LogRecords().All() {
-					w.takeOne(recordLevel, w.log.Attributes(), f)
+				for i, record := range s.LogRecords().All() {
+					if i%recordsAhead == 0 {
+						w.touch = readRecordsAhead(s.LogRecords(), i)
+					}
+					w.log = record
+					w.takeOne(recordLevel, record.Attributes(), f)
 				}
 			}
 			records.conclude(at, s.LogRecords())

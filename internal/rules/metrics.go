@@ -14,7 +14,15 @@ func stackMetrics(w *walk, output func(int) pmetric.Metrics) func(pmetric.Metric
 	metrics := newMetricTier(w)
 	scopes := containerOf[pmetric.ScopeMetricsSlice](metrics.tier, pmetric.ScopeMetrics.Metrics, copyScope)
 	resources := containerOf[pmetric.ResourceMetricsSlice](scopes, pmetric.ResourceMetrics.ScopeMetrics, copyResource)
-	return batchOf(resources, pmetric.Metrics.ResourceMetrics, output, func(r pmetric.ResourceMetrics) {
+	var (
+		all         pmetric.ResourceMetricsSlice
+		next, ahead int
+	)
+	run := batchOf(resources, pmetric.Metrics.ResourceMetrics, output, func(r pmetric.ResourceMetrics) {
+		if next == ahead { // RemoveIf has not yet moved those from r on
+			ahead, w.touch = readResourcesAhead(all, next)
+		}
+		next++
 		w.resourceMetrics = r
 		above, at := w.openResource(r.Resource(), r.SchemaUrl())
 		for _, s := range r.ScopeMetrics().All() {
@@ -25,6 +33,11 @@ func stackMetrics(w *walk, output func(int) pmetric.Metrics) func(pmetric.Metric
 		}
 		scopes.conclude(at, r.ScopeMetrics())
 	})
+	return func(batch pmetric.Metrics) {
+		all, next, ahead = batch.ResourceMetrics(), 0, 0
+		run(batch)
+		all = pmetric.ResourceMetricsSlice{}
+	}
 }
 
 // A metricTier is the one container that has a choice of tiers below it.

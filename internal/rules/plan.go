@@ -6,7 +6,7 @@ package rules
 import "go.opentelemetry.io/collector/pdata/pcommon"
 
 // These are the steps of every signal's loops. The loops themselves are not generic, because Go
-// calls a method of a type parameter indirectly, and those calls were half of BenchmarkFilter/rings.
+// calls a method of a type parameter indirectly, which is slow beside the little work that an item needs.
 
 // openResource starts the plan of a resource. It and the other openers return what is known
 // about the items in the container, and its place in the plan, for [tier.conclude].

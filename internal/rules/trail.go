@@ -64,8 +64,10 @@ func (m *matcher) follow(above *frame) *frame {
 			v = q.field.read(m.cursor)
 		}
 		switch {
-		case t.op == opEqualText: // the commonest, without a call
+		case t.op == opEqualText: // the two commonest, without a call
 			answer = truthOf(v.text == t.literal.text && v.kind == kindString)
+		case t.op == opCompare && v.kind == kindInt && t.literal.kind == kindInt:
+			answer = truthOf(order(v.bits, t.literal.bits)&t.accepted != 0)
 		case t.field != nil:
 			answer = t.test(v, m.cursor)
 		case t.op == opOTTL:

@@ -85,7 +85,7 @@ func (v value) double() float64 {
 // order places v relative to a literal, as OTTL does.
 func (v value) order(literal value) syntax.Op {
 	switch {
-	case v.kind == literal.kind && v.kind == kindString:
+	case v.kind == kindString && literal.kind == kindString:
 		return order(v.text, literal.text)
 	case v.kind == literal.kind && v.kind != kindDouble:
 		return order(v.bits, literal.bits)

@@ -33,6 +33,8 @@ type walk struct {
 	counts  []count // by rule
 	touched []int32 // the rules whose count is not zero
 	refusal error
+
+	touch int // of reading ahead
 }
 
 // A count is what one rule did to one batch.

@@ -26,7 +26,7 @@ import (
 
 func faster[B any](table *rig.Table, than string, ours, peer *side[B], target float64) {
 	ratio := peer.perItem / ours.perItem
-	measured := fmt.Sprintf("%.0f ns, ours is %.1f times as fast", peer.perItem, ratio)
+	measured := fmt.Sprintf("%.0f ns, ours is %.2f times as fast", peer.perItem, ratio)
 	if target == 0 {
 		table.Note(than, measured)
 		return
@@ -72,7 +72,7 @@ func BenchmarkPeerFilterRings(b *testing.B) {
 			faster(table, "six chained filters", ours, chain, size.chain)
 			faster(table, "one flat filter", ours, flat, size.flat)
 			within(table, "the rules written by hand", ours, hand, 1.5)
-			faster(table, "by hand, after counting the points", ours, counted, 0)
+			table.Note("by hand, after counting the points", fmt.Sprintf("%.0f ns, ours takes %.2f times that", counted.perItem, ours.perItem/counted.perItem))
 			table.Check("allocations for a batch", fmt.Sprint(ours.allocations), "none for an item: under 100", ours.allocations < 100)
 		})
 	}

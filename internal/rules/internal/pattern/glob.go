@@ -153,6 +153,12 @@ func newGlob(sequence []piece) (g glob, ok bool) {
 	return g, true
 }
 
+// absorb makes g match what other does too, if each is one substring and one search finds both.
+func (g *glob) absorb(other glob) bool {
+	substring := func(g *glob) bool { return g.prefix == "" && g.suffix == "" && len(g.inner) == 1 }
+	return substring(g) && substring(&other) && g.inner[0].absorb(other.inner[0])
+}
+
 func (g *glob) match(s string) (ok bool) {
 	if g.prefix != "" {
 		if s, ok = strings.CutPrefix(s, g.prefix); !ok {
@@ -164,8 +170,8 @@ func (g *glob) match(s string) (ok bool) {
 			return false
 		}
 	}
-	for _, part := range g.inner {
-		if s, ok = part.after(s); !ok {
+	for i := range g.inner {
+		if s, ok = g.inner[i].after(s); !ok {
 			return false
 		}
 	}

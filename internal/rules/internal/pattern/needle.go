@@ -14,12 +14,12 @@ const maxFalseStarts = 4
 // A needle finds text by its rarest byte. IndexByte scans a vector at a time, while
 // on text of the length of a name or a log line strings.Index goes byte by byte.
 type needle struct {
-	text string
-	rare int // an index into text
+	texts []string // any one of them; each has the same byte at rare
+	rare  int
 }
 
 func newNeedle(text string) needle {
-	n := needle{text: text}
+	n := needle{texts: []string{text}}
 	rank := func(i int) uint { return uint(strings.IndexByte(common, text[i])) }
 	for i := range len(text) {
 		if rank(i) > rank(n.rare) {
@@ -29,24 +29,39 @@ func newNeedle(text string) needle {
 	return n
 }
 
-// after returns what follows the first occurrence in s.
-func (n needle) after(s string) (rest string, found bool) {
-	if n.text == "" {
+// absorb makes n find the text of other too, if one scan serves both, as it often does for `prefix(a|b)`.
+func (n *needle) absorb(other needle) bool {
+	if n.rare != other.rare || n.texts[0][n.rare] != other.texts[0][n.rare] {
+		return false
+	}
+	n.texts = append(n.texts, other.texts...)
+	return true
+}
+
+// after returns what follows an occurrence in s: the first, if there is only one text.
+func (n *needle) after(s string) (rest string, found bool) {
+	if n.texts[0] == "" {
 		return s, true
 	}
 	for range maxFalseStarts {
-		if len(s) < len(n.text) {
+		if len(s) <= n.rare {
 			return "", false
 		}
-		i := strings.IndexByte(s[n.rare:], n.text[n.rare])
+		i := strings.IndexByte(s[n.rare:], n.texts[0][n.rare])
 		if i < 0 {
 			return "", false
 		}
-		if rest, found = strings.CutPrefix(s[i:], n.text); found {
-			return rest, true
+		for _, text := range n.texts {
+			if end := i + len(text); end <= len(s) && s[end-1] == text[len(text)-1] && s[i:end] == text {
+				return s[end:], true
+			}
 		}
 		s = s[i+1:]
 	}
-	_, rest, found = strings.Cut(s, n.text)
+	for _, text := range n.texts {
+		if _, rest, found = strings.Cut(s, text); found {
+			break
+		}
+	}
 	return rest, found
 }

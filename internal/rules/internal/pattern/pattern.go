@@ -43,15 +43,18 @@ func Compile(expr string) (*Pattern, error) {
 	}
 	exact := map[string]struct{}{}
 	var globs []glob
+	searches := 0
 	for _, sequence := range sequences {
 		g, ok := newGlob(sequence)
 		switch {
-		case !ok, len(globs) > maxSearches:
+		case !ok, searches > maxSearches:
 			return p, nil
 		case g.whole:
 			exact[g.prefix] = struct{}{}
 		default:
-			globs = append(globs, g)
+			if searches++; len(globs) == 0 || !globs[len(globs)-1].absorb(g) {
+				globs = append(globs, g)
+			}
 			p.oneLine = p.oneLine || g.oneLine
 		}
 	}
