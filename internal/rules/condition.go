@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl/xottl"
 
@@ -80,6 +82,44 @@ func (l ladder) validate(text string, named *ottlContext) (*condition, error) {
 		}
 	}
 	return nil, c.explain(best)
+}
+
+// A verdict is the result of validate.
+type verdict struct {
+	condition *condition
+	err       error
+}
+
+// maxParsers bounds the goroutines of validateAll.
+const maxParsers = 8
+
+// validateAll returns the verdicts by rule and condition. OTTL's parser is most of the time
+// that a large table takes to compile, so it runs on several cores.
+func (l ladder) validateAll(list []RouteRule) [][]verdict {
+	verdicts := make([][]verdict, len(list))
+	var jobs []func()
+	for i, r := range list {
+		named, err := l.named(r.Context)
+		if err != nil {
+			continue // the rule reports it
+		}
+		verdicts[i] = make([]verdict, len(r.Conditions))
+		for j, text := range r.Conditions {
+			v := &verdicts[i][j]
+			jobs = append(jobs, func() { v.condition, v.err = l.validate(text, named) })
+		}
+	}
+	var group sync.WaitGroup
+	workers := min(runtime.GOMAXPROCS(0), maxParsers, len(jobs))
+	for first := range workers {
+		group.Go(func() {
+			for i := first; i < len(jobs); i += workers {
+				jobs[i]()
+			}
+		})
+	}
+	group.Wait()
+	return verdicts
 }
 
 func offset(err error) int {

@@ -12,5 +12,5 @@ func (t *Table) LimitTrails(bytes int64) {
 	}
 }
 
-// TrailBytes is what the trail for items holds.
-func (t *Table) TrailBytes() int64 { return maxTrailBytes - t.items.trail.room.Load() }
+// TrailRoom is the bytes that the trail for items has left.
+func (t *Table) TrailRoom() int64 { return t.items.trail.room.Load() }

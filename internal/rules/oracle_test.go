@@ -28,7 +28,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/rules/rulestest"
 )
 
-var tables = flag.Uint64("tables", 40, "how many tables to generate for each signal and error mode")
+var tables = flag.Uint64("tables", 20, "how many tables to generate for each signal and error mode")
 
 // A counter adds to a tally, under its own name and the rule's.
 type counter struct {

@@ -126,7 +126,7 @@ func compile(key string, l ladder, list []RouteRule) (*Table, error) {
 	}
 	t := &Table{ladder: l}
 	var errs []error
-	names := map[string]int{}
+	names, verdicts := map[string]int{}, l.validateAll(list)
 	for i, spec := range list {
 		r := rule{
 			key: ruleKey(key, i, spec.Name), name: spec.Name, action: spec.Action,
@@ -135,7 +135,7 @@ func compile(key string, l ladder, list []RouteRule) (*Table, error) {
 		if err := checkName(spec.Name, i, names); err != nil {
 			errs = append(errs, fmt.Errorf("%s: name: %w", r.key, err))
 		}
-		errs = append(errs, r.validateConditions(l, spec.Rule)...)
+		errs = append(errs, r.acceptConditions(l, spec.Rule, verdicts[i])...)
 		t.rules = append(t.rules, r)
 	}
 	t.rules = append(t.rules, rule{name: DefaultRule})
@@ -145,21 +145,19 @@ func compile(key string, l ladder, list []RouteRule) (*Table, error) {
 	return t, errors.Join(errs...)
 }
 
-func (r *rule) validateConditions(l ladder, spec Rule) (errs []error) {
-	named, err := l.named(spec.Context)
-	if err != nil {
+func (r *rule) acceptConditions(l ladder, spec Rule, verdicts []verdict) (errs []error) {
+	if _, err := l.named(spec.Context); err != nil {
 		return []error{fmt.Errorf("%s: context: %w", r.key, err)}
 	}
 	if len(spec.Conditions) == 0 {
 		return []error{fmt.Errorf(`%s: conditions: a rule needs at least one; "true" matches everything`, r.key)}
 	}
-	for i, text := range spec.Conditions {
-		c, err := l.validate(text, named)
-		if err != nil {
-			errs = append(errs, fmt.Errorf("%s: conditions[%d]: %w", r.key, i, err))
+	for i, v := range verdicts {
+		if v.err != nil {
+			errs = append(errs, fmt.Errorf("%s: conditions[%d]: %w", r.key, i, v.err))
 			continue
 		}
-		r.conditions = append(r.conditions, c)
+		r.conditions = append(r.conditions, v.condition)
 	}
 	return errs
 }

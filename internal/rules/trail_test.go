@@ -19,24 +19,25 @@ import (
 func TestNewValuesDoNotGrowTheTrail(t *testing.T) {
 	table := mustCompile(t, rules.Logs, drop("r", `IsMatch(log.body, "7$")`))
 	sorter := rules.NewSorter[plog.Logs](table, uncounted())
-	var sizes []int64
+	var rooms []int64
 	for i := range 100 {
 		_, err := sorter.Sort(t.Context(), records(t, fmt.Sprint(i)))
 		require.NoError(t, err)
-		sizes = append(sizes, table.TrailBytes())
+		rooms = append(rooms, table.TrailRoom())
 	}
-	assert.Greater(t, sizes[7], sizes[6], "the first match is a new answer")
-	assert.Equal(t, sizes[7], sizes[99])
+	assert.Less(t, rooms[7], rooms[6], "the first match is a new answer")
+	assert.Equal(t, rooms[7], rooms[99])
 }
 
 // Each dry run tests one bit of the body, so that each record answers in a way of its own.
 func TestTrailStopsGrowingAtItsLimitAndSaysSoOnce(t *testing.T) {
-	const bits, perBatch = 15, 1 << 10
+	const bits, perBatch, room = 10, 1 << 7, 64 << 10
 	var list []rules.Rule
 	for i := range bits {
 		list = append(list, with(drop(fmt.Sprint("bit", i), fmt.Sprintf(`IsMatch(log.body, "^.{%d}1")`, i)), dryRun))
 	}
 	table := mustCompile(t, rules.Logs, list...)
+	table.LimitTrails(room)
 	core, logs := observer.New(zap.InfoLevel)
 	telemetry, tally := counted(zap.New(core))
 	sorter := rules.NewSorter[plog.Logs](table, telemetry)
@@ -51,6 +52,6 @@ func TestTrailStopsGrowingAtItsLimitAndSaysSoOnce(t *testing.T) {
 	for _, r := range list {
 		assert.EqualValues(t, 1<<bits/2, tally["items "+r.Name])
 	}
-	assert.InDelta(t, 4<<20, table.TrailBytes(), 1000)
+	assert.InDelta(t, 0, table.TrailRoom(), 1000)
 	assert.Equal(t, 1, logs.Len())
 }

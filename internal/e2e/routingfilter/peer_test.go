@@ -8,6 +8,7 @@ package routingfilter
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -85,6 +86,7 @@ func BenchmarkPeerFilterThousand(b *testing.B) {
 	table := begin(b, "1,000 conditions, each a rule", ours, dropped)
 	faster(table, "one flat filter", ours, flat, 300)
 	metrics.race(b, batch, 41, ours, ten)
+	table.Note("routingfilter again, in turn with the next", fmt.Sprintf("%.0f ns", ours.perItem))
 	within(table, "routingfilter with 10 conditions", ours, ten, 2)
 }
 
@@ -155,10 +157,19 @@ func BenchmarkPeerFilterStartup(b *testing.B) {
 	table.Compare("routingfilter, each a rule", fmt.Sprintf("%.1f s", took.Seconds()), "under 5 s", took < 5*time.Second)
 	table.Note("one flat filter", fmt.Sprintf("%.1f s", peer.Seconds()))
 
-	setup := withRules(b, 4, dropRules(conditions))
-	setup.Binary = rig.Binary(b, "otelcol-bulkhead")
-	start = time.Now()
-	setup.Start(b)
-	took = time.Since(start)
-	table.Compare("the collector, with the table in 4 pipelines", fmt.Sprintf("%.1f s", took.Seconds()), "under 5 s", took < 5*time.Second)
+	ready := func(list []any) time.Duration {
+		setup := withRules(b, 4, list)
+		setup.Binary = rig.Binary(b, "otelcol-bulkhead")
+		start := time.Now()
+		defer setup.Start(b).Kill()
+		return time.Since(start)
+	}
+	for _, form := range []struct {
+		name string
+		list []any
+	}{{"each a rule", dropRules(conditions)}, {"all in one rule", []any{yaml{"name": "all", "action": "drop", "conditions": conditions}}}} {
+		took = ready(form.list)
+		table.Compare("the collector, 4 pipelines, "+form.name, fmt.Sprintf("%.1f s", took.Seconds()), "under 5 s", took < 5*time.Second)
+	}
+	table.Note(`the collector, with 10,000 rules that are only "false"`, fmt.Sprintf("%.1f s", ready(dropRules(slices.Repeat([]string{"false"}, 10_000))).Seconds()))
 }
