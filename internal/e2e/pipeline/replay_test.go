@@ -7,56 +7,95 @@ package pipeline
 
 import (
 	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/google/pprof/profile"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 )
 
-// The two processors' cost is the CPU of a collector with them, less that of one without, on the same data.
+// The processors' share comes from a CPU profile. A collector without them is no
+// yardstick: its heap is far smaller, so it collects garbage far more often.
 func TestSoakReplay(t *testing.T) {
 	const processes, hosts, interval, warmUp, scrapes = 47231, 50, 15 * time.Second, 2, 12
-	start := func(processors string) (*rig.Collector, string) {
-		endpoint := rig.Endpoint(t)
-		return rig.Setup{Config: rig.Example(t, "host.yaml"), Overlay: fmt.Sprintf(`
+	const length = scrapes * interval
+	endpoint, debug := rig.Endpoint(t), rig.Endpoint(t)
+	c := rig.Setup{Config: rig.Example(t, "host.yaml"), Overlay: fmt.Sprintf(`
+extensions: {pprof: {endpoint: %q}}
 receivers: {otlp: {protocols: {http: {endpoint: %q}}}}
 processors: {ringclassifier: {state: {max_entries: 60000}}}
 exporters: {nop: {}}
 service:
-  extensions: []
-  pipelines: {metrics: {receivers: [otlp], processors: [%s], exporters: [nop]}}
-`, endpoint, processors)}.Start(t), endpoint
-	}
-	with, withEndpoint := start("ringclassifier, routingfilter")
-	without, withoutEndpoint := start("")
+  extensions: [pprof]
+  pipelines: {metrics: {receivers: [otlp], processors: [ringclassifier, routingfilter], exporters: [nop]}}
+`, debug, endpoint)}.Start(t)
 
-	var spentWith, spentWithout time.Duration
-	// The points are dated back, so that rings have moved past min_dwell by the end.
-	began, tick := time.Now().Add(-time.Hour), time.Tick(interval)
-	for scrape := range warmUp + scrapes {
-		if scrape == warmUp {
-			spentWith, spentWithout = -with.CPU(), -without.CPU()
-		}
-		elapsed := time.Duration(scrape+1) * interval
-		if scrape > 0 {
-			elapsed += 10 * time.Minute
-		}
+	// The points are dated back, and the first long before the rest, so that rings are past min_dwell.
+	began := time.Now().Add(-time.Hour)
+	send := func(elapsed time.Duration) {
 		for host := range hosts {
-			md := madeUpScrape(host, (processes+host)/hosts, began, elapsed)
-			require.NoError(t, rig.SendMetrics(withEndpoint, md))
-			require.NoError(t, rig.SendMetrics(withoutEndpoint, md))
+			require.NoError(t, rig.SendMetrics(endpoint, madeUpScrape(host, (processes+host)/hosts, began, elapsed)))
 		}
+	}
+	send(interval)
+	elapsed := 10 * time.Minute
+	for range warmUp {
+		elapsed += interval
+		send(elapsed)
+	}
+
+	profiled, spent := make(chan *profile.Profile, 1), -c.CPU()
+	go func() { profiled <- cpuProfile(t, debug, length) }()
+	tick := time.Tick(interval)
+	for range scrapes {
+		elapsed += interval
+		send(elapsed)
 		<-tick
 	}
-	spentWith, spentWithout = spentWith+with.CPU(), spentWithout+without.CPU()
+	p := <-profiled
+	spent += c.CPU()
+	require.NotNil(t, p)
 
-	telemetry := with.Telemetry()
+	telemetry := c.Telemetry()
 	require.Equal(t, float64(processes), telemetry.Select("otelcol_processor_ringclassifier_processes").Sum())
 	require.Positive(t, telemetry.Select("otelcol_processor_routingfilter_items", "rule", "idle-detail").Sum())
-	percent := func(d time.Duration) float64 { return 100 * d.Seconds() / (scrapes * interval).Seconds() }
+	ours := cpuUnder(p, `bulkhead-otel|processorhelper`)
+	require.Positive(t, ours)
+	share := func(d time.Duration) string { return fmt.Sprintf("%.2f%%", 100*d.Seconds()/length.Seconds()) }
 	table := rig.NewTable(t, fmt.Sprintf("%d processes every %s, share of a core", processes, interval))
-	table.Note("receiving alone", fmt.Sprintf("%.2f%%", percent(spentWithout)))
-	table.Compare("ringclassifier and routingfilter", fmt.Sprintf("%.2f%%", percent(spentWith-spentWithout)), "under 3%", percent(spentWith-spentWithout) < 3)
+	table.Compare("ringclassifier and routingfilter", share(ours), "under 3%", ours*100 < length*3)
+	table.Note("background garbage collection, for the whole collector", share(cpuUnder(p, `gcBgMarkWorker|bgsweep`)))
+	table.Note("the whole collector, by the profile", share(cpuUnder(p, ``)))
+	table.Note("the whole collector, by its CPU clock", share(spent))
+}
+
+func cpuProfile(t *testing.T, endpoint string, length time.Duration) *profile.Profile {
+	resp, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", endpoint, length.Seconds()))
+	if !assert.NoError(t, err) {
+		return nil
+	}
+	defer resp.Body.Close()
+	p, err := profile.Parse(resp.Body)
+	assert.NoError(t, err)
+	return p
+}
+
+// cpuUnder adds up the samples that have a matching function anywhere on their stack.
+func cpuUnder(p *profile.Profile, function string) (sum time.Duration) {
+	pattern := regexp.MustCompile(function)
+	matches := func(l *profile.Location) bool {
+		return slices.ContainsFunc(l.Line, func(line profile.Line) bool { return pattern.MatchString(line.Function.Name) })
+	}
+	for _, s := range p.Sample {
+		if slices.ContainsFunc(s.Location, matches) {
+			sum += time.Duration(s.Value[1])
+		}
+	}
+	return sum
 }
