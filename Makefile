@@ -9,7 +9,7 @@ TOOLS ?= $(CURDIR)/.tools
 BUILDER_CONFIG ?= cmd/otelcol-bulkhead/builder-config.yaml
 export PATH := $(TOOLS):$(PATH)
 
-RELEASED := $(patsubst %/go.mod,%,$(filter-out internal/e2e/% internal/tools/%,$(wildcard */*/go.mod)))
+RELEASED := $(patsubst %/go.mod,%,$(filter-out _build/% internal/e2e/% internal/tools/%,$(wildcard */*/go.mod)))
 MODULES ?= $(RELEASED) internal/e2e
 SOURCES := $(shell find $(RELEASED) -type f -not -name '*_test.go' -not -name '*.md' -not -path '*/testdata/*')
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
