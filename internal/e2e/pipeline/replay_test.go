@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/google/pprof/profile"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
@@ -50,17 +49,21 @@ service:
 		send(elapsed)
 	}
 
-	profiled, spent := make(chan *profile.Profile, 1), -c.CPU()
-	go func() { profiled <- cpuProfile(t, debug, length) }()
+	var p *profile.Profile
+	profiled, spent := make(chan error, 1), -c.CPU()
+	go func() {
+		var err error
+		p, err = cpuProfile(debug, length)
+		profiled <- err
+	}()
 	tick := time.Tick(interval)
 	for range scrapes {
 		elapsed += interval
 		send(elapsed)
 		<-tick
 	}
-	p := <-profiled
+	require.NoError(t, <-profiled)
 	spent += c.CPU()
-	require.NotNil(t, p)
 
 	telemetry := c.Telemetry()
 	require.Equal(t, float64(processes), telemetry.Select("otelcol_processor_ringclassifier_processes").Sum())
@@ -75,15 +78,13 @@ service:
 	table.Note("the whole collector, by its CPU clock", share(spent))
 }
 
-func cpuProfile(t *testing.T, endpoint string, length time.Duration) *profile.Profile {
+func cpuProfile(endpoint string, length time.Duration) (*profile.Profile, error) {
 	resp, err := http.Get(fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", endpoint, length.Seconds()))
-	if !assert.NoError(t, err) {
-		return nil
+	if err != nil {
+		return nil, err
 	}
 	defer resp.Body.Close()
-	p, err := profile.Parse(resp.Body)
-	assert.NoError(t, err)
-	return p
+	return profile.Parse(resp.Body)
 }
 
 // cpuUnder adds up the samples that have a matching function anywhere on their stack.
