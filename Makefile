@@ -57,7 +57,7 @@ demo-oom: build
 	@cd internal/e2e && go run ./demo
 
 soak: build
-	$(call e2e,-v -timeout 1h -tags drill -run '^TestSoak')
+	$(call e2e,-v -timeout 1h -tags drill -run '^TestSoak$(NAME)')
 
 bin/bulkhead: $(SOURCES)
 	@echo "Building $@"
