@@ -1,8 +1,10 @@
 # A node agent that sends process metrics to Prometheus by remote write. It is sized for a 256 MiB limit:
 #
-#   GOMEMLIMIT=160MiB BULKHEAD_HOST=$(uname -n) otelcol-bulkhead --config examples/agent.yaml
+#   GOMEMLIMIT=160MiB BULKHEAD_HOST=$(uname -n) otelcol-bulkhead --config examples/agent.yaml \
+#     --feature-gates=exporter.prometheusremotewritexporter.RetryOn429
 #
 # GOMEMLIMIT is just under memory_limiter's soft limit, so the runtime collects before data is refused.
+# Without the feature gate, the exporter drops each batch that the backend answers with 429.
 extensions:
   selfprofiler:
     directory: ${env:STATE_DIRECTORY:-.state}/profiles
@@ -31,11 +33,11 @@ processors:
   routingfilter:
     metrics:
       rules:
-        # CPU and memory always pass, so that their sums stay those of the host.
+        # CPU, memory and disk I/O always pass, so that their sums stay those of the host.
+        # Rings do not count disk I/O, so the heaviest writer can be in ring 4.
         - name: idle-detail
           action: drop
           conditions:
-            - resource.attributes["ring"] >= 4 and metric.name == "process.disk.io"
             - resource.attributes["ring"] >= 4 and metric.name == "process.memory.virtual"
   # It comes last, so that it holds only what survived.
   batch:

@@ -22,11 +22,11 @@ processors:
   routingfilter:
     metrics:
       rules:
-        # CPU and memory always pass, so that their sums stay those of the host.
+        # CPU, memory and disk I/O always pass, so that their sums stay those of the host.
+        # Rings do not count disk I/O, so the heaviest writer can be in ring 4.
         - name: idle-detail
           action: drop
           conditions:
-            - resource.attributes["ring"] >= 4 and metric.name == "process.disk.io"
             - resource.attributes["ring"] >= 4 and metric.name == "process.memory.virtual"
 
 exporters:

@@ -21,4 +21,5 @@ VOLUME /var/lib/otelcol
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
 ENTRYPOINT ["/usr/local/bin/otelcol-bulkhead"]
-CMD ["--config", "/etc/otelcol/config.yaml"]
+# Without the feature gate, the exporter drops each batch that the backend answers with 429.
+CMD ["--config", "/etc/otelcol/config.yaml", "--feature-gates=exporter.prometheusremotewritexporter.RetryOn429"]

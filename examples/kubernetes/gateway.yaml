@@ -23,11 +23,11 @@ data:
       routingfilter:
         metrics:
           rules:
-            # CPU and memory always pass, so that their sums stay those of the node.
+            # CPU, memory and disk I/O always pass, so that their sums stay those of the node.
+            # Rings do not count disk I/O, so the heaviest writer can be in ring 4.
             - name: idle-detail
               action: drop
               conditions:
-                - resource.attributes["ring"] >= 4 and metric.name == "process.disk.io"
                 - resource.attributes["ring"] >= 4 and metric.name == "process.memory.virtual"
 
     exporters:
@@ -117,7 +117,11 @@ spec:
         - name: collector
           # Built from examples/docker/Dockerfile. Put your registry before the name.
           image: otelcol-bulkhead:0.1.0
-          args: [--config, /etc/otelcol/config.yaml]
+          args:
+            - --config
+            - /etc/otelcol/config.yaml
+            # Without it, a 429 from Prometheus reaches the agent as a permanent error, and the agent drops the scrape.
+            - --feature-gates=exporter.prometheusremotewritexporter.RetryOn429
           env:
             - name: POD_IP
               valueFrom:

@@ -123,7 +123,10 @@ require github.com/bulkhead-otel/bulkhead/internal/ringstore v0.1.0
 
 replace github.com/bulkhead-otel/bulkhead/internal/ringstore => ../ringstore
 
-require github.com/bulkhead-otel/bulkhead/internal/rules v0.1.0 // indirect
+require (
+	github.com/bulkhead-otel/bulkhead/internal/rules v0.1.0 // indirect
+	github.com/gogo/protobuf v1.3.2 // indirect
+)
 
 replace github.com/bulkhead-otel/bulkhead/internal/rules => ../rules
 
@@ -145,6 +148,7 @@ require (
 	github.com/bulkhead-otel/bulkhead/connector/routingfilterconnector v0.1.0
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/google/pprof v0.0.0-20260906184651-6331bc6350fe
+	github.com/klauspost/compress v1.20.3
 	github.com/prometheus/client_golang v1.25.0
 	github.com/prometheus/common v0.72.1
 	github.com/prometheus/prometheus v0.315.1

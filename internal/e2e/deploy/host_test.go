@@ -39,7 +39,7 @@ func TestDockerfileFitsTheCheckout(t *testing.T) {
 	for binary := range strings.FieldsSeq(only(t, dockerfile, `COPY --from=build (.+) /usr/local/bin/`)) {
 		assert.FileExists(t, rig.Binary(t, strings.TrimPrefix(binary, "/src/bin/")))
 	}
-	config := rig.Example(t, only(t, dockerfile, `COPY examples/(\S+) `+only(t, dockerfile, `CMD \["--config", "(.+)"\]`)))
+	config := rig.Example(t, only(t, dockerfile, `COPY examples/(\S+) `+only(t, dockerfile, `CMD \["--config", "([^"]+)".*`)))
 	assert.Contains(t, config, "${env:STATE_DIRECTORY")
 	state := only(t, dockerfile, `ENV STATE_DIRECTORY=(.+)`)
 	assert.Equal(t, state, only(t, dockerfile, `VOLUME (.+)`))

@@ -92,7 +92,7 @@ func (m manifests) gateway(t *testing.T) workload {
 func (m manifests) workload(t *testing.T, template corev1.PodTemplateSpec, selector *metav1.LabelSelector) workload {
 	assert.Equal(t, selector.MatchLabels, template.Labels)
 	w := workload{PodTemplateSpec: template, collector: template.Spec.Containers[0]}
-	require.Len(t, w.collector.Args, 2)
+	require.Equal(t, "--config", w.collector.Args[0])
 	source := w.volume(t, w.mountOf(t, w.collector, w.collector.Args[1]).Name).ConfigMap
 	require.NotNil(t, source)
 	for _, c := range m.configMaps {
@@ -143,7 +143,7 @@ func (w workload) check(t *testing.T) {
 		}
 		env = append(env, name+"="+value)
 	}
-	out, err := rig.Setup{Config: w.text, Env: env}.Validate(t)
+	out, err := rig.Setup{Config: w.text, Args: w.collector.Args[2:], Env: env}.Validate(t)
 	require.NoError(t, err, out)
 
 	assert.Equal(t, imageUser(t), fmt.Sprintf("%d:%d", *w.Spec.SecurityContext.RunAsUser, *w.Spec.SecurityContext.RunAsGroup))

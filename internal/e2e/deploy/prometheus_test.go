@@ -92,7 +92,7 @@ func TestDrillDeployQueries(t *testing.T) {
 // onLoopback runs the workload's config with its own ports, on a loopback address that stands for the pod's.
 func (w workload) onLoopback(t *testing.T, address, overlay string, env ...string) rig.Setup {
 	return rig.Setup{
-		Config: w.text, Overlay: overlay, Dir: t.TempDir(), Env: append(env, "POD_IP="+address),
+		Config: w.text, Overlay: overlay, Args: w.collector.Args[2:], Dir: t.TempDir(), Env: append(env, "POD_IP="+address),
 		// The rig's last two arguments would replace the config's own telemetry endpoint.
 		Adjust: func(cmd *exec.Cmd) { cmd.Args = cmd.Args[:len(cmd.Args)-2] },
 	}
