@@ -43,8 +43,22 @@ func zip(data []byte) []byte {
 	return out.Bytes()
 }
 
-// A reader visits each sample of a file. The library's is the oracle.
+// A reader visits each sample of a file.
 type reader func(store *profilestore.Store, visit func(*profile.Sample)) error
+
+// library is the oracle.
+func library(store *profilestore.Store, visit func(*profile.Sample)) error {
+	f, err := store.Open(file)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	p, err := profile.Parse(f)
+	for i := 0; err == nil && i < len(p.Sample); i++ {
+		visit(p.Sample[i])
+	}
+	return err
+}
 
 func whole(store *profilestore.Store, visit func(*profile.Sample)) error {
 	p, err := Profile(store, file)
@@ -64,7 +78,7 @@ func streamed(store *profilestore.Store, visit func(*profile.Sample)) error {
 
 func (read reader) lines(data []byte) (lines []string, err error) {
 	err = read(storeOf(data), func(s *profile.Sample) {
-		line := fmt.Sprint(s.Value)
+		line := fmt.Sprint(s.Value, s.Label)
 		for _, location := range s.Location {
 			for _, call := range location.Line {
 				line += " " + call.Function.Name
@@ -89,7 +103,8 @@ func TestABadFileIsRefusedWithItsReason(t *testing.T) {
 		"the file is cut short": good[:len(good)-3],
 		"invalid checksum":      flipped,
 		"invalid header":        []byte("this is not gzipped"),
-		"unpacks to over 16":    zip(bytes.Repeat(append([]byte{6<<3 | wireBytes, 126}, make([]byte, 126)...), maxHeld/128+1)),
+		"over 6 MiB":            storetest.Inflated(storetest.Field(profileString, make([]byte, 1024)), maxTableBytes/1024),
+		"unknown string 99":     storetest.Inflated(storetest.Field(profileSample, storetest.Field(sampleLabel, []byte{labelKey << 3, 99})), 1),
 		"sample has 2 values":   written(t, p.Write),
 		"location":              dangling,
 		"not a usable profile":  zip([]byte("heap profile: 1: 2 [3: 4] @ heap/1048576")),
@@ -102,24 +117,27 @@ func TestABadFileIsRefusedWithItsReason(t *testing.T) {
 	}
 }
 
-func TestAStreamOfTheRuntimesProfilesEqualsTheWhole(t *testing.T) {
+func TestAStreamOfTheRuntimesProfilesEqualsTheLibrary(t *testing.T) {
 	large := storetest.LargeHeap(500)
+	large.Sample[7].Label = map[string][]string{"tenant": {"a", "b"}, "exporter": {"otlp_http/vendor"}}
 	runtime.GC()
 	for _, data := range [][]byte{
 		written(t, large.Write),
 		written(t, func(w io.Writer) error { return pprof.Lookup("heap").WriteTo(w, 0) }),
 		written(t, func(w io.Writer) error { return pprof.Lookup("goroutine").WriteTo(w, 0) }),
 	} {
-		want, err := reader(whole).lines(data)
+		want, err := reader(library).lines(data)
 		require.NoError(t, err)
 		require.NotEmpty(t, want)
-		got, err := reader(streamed).lines(data)
-		require.NoError(t, err)
-		assert.Equal(t, want, got)
+		for _, read := range []reader{whole, streamed} {
+			got, err := read.lines(data)
+			require.NoError(t, err)
+			assert.Equal(t, want, got)
+		}
 	}
 }
 
-func TestAStreamEqualsTheWholeOrFails(t *testing.T) {
+func TestAStreamEqualsTheLibraryOrFails(t *testing.T) {
 	sample := rapid.Custom(func(t *rapid.T) storetest.Sample {
 		return storetest.Sample{Stack: rapid.SliceOfN(rapid.StringN(0, 8, -1), 0, 5).Draw(t, "stack"), Value: rapid.Int64().Draw(t, "value")}
 	})
@@ -129,9 +147,9 @@ func TestAStreamEqualsTheWholeOrFails(t *testing.T) {
 		if damaged {
 			data[rapid.IntRange(0, len(data)-1).Draw(t, "at")] = rapid.Byte().Draw(t, "byte")
 		}
-		want, wholeErr := reader(whole).lines(zip(data))
+		want, libraryErr := reader(library).lines(zip(data))
 		got, err := reader(streamed).lines(zip(data))
-		if !damaged || err == nil && wholeErr == nil {
+		if !damaged || err == nil && libraryErr == nil {
 			require.NoError(t, err)
 			require.Equal(t, want, got)
 		}
@@ -142,19 +160,19 @@ func TestAStreamTakesAProfileTooLargeToHold(t *testing.T) {
 	one := written(t, storetest.Heap(storetest.Sample{Stack: storetest.Decoded, Value: 1}).WriteUncompressed)
 	// A sample of value 1 whose stack is location 1, a hundred times.
 	sample := append([]byte{profileSample<<3 | wireBytes, 104, sampleValue << 3, 1, sampleLocation<<3 | wireBytes, 100}, bytes.Repeat([]byte{1}, 100)...)
-	more := maxHeld/len(sample) + 1
+	more := maxHeldBytes/len(sample) + 1
 	store := storeOf(zip(append(one, bytes.Repeat(sample, more)...)))
 
 	var total int64
 	require.NoError(t, streamed(store, func(s *profile.Sample) { total += s.Value[0] }))
 	assert.Equal(t, int64(1+more), total)
-	require.ErrorContains(t, whole(store, nil), "unpacks to over 16")
+	require.ErrorContains(t, whole(store, nil), "over 16 MiB of samples")
 }
 
 func BenchmarkRead(b *testing.B) {
 	const stacks = 20_000
 	store := storeOf(written(b, storetest.LargeHeap(stacks).Write))
-	for name, read := range map[string]reader{"whole": whole, "stream": streamed} {
+	for name, read := range map[string]reader{"library": library, "stream": streamed} {
 		b.Run("by="+name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

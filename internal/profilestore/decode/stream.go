@@ -4,151 +4,195 @@
 package decode
 
 import (
-	"bufio"
-	"encoding/binary"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"iter"
 
 	"github.com/google/pprof/profile"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 )
 
-const (
-	// maxStreamed bounds the time that a Stream takes.
-	maxStreamed = 256 << 20
-	maxField    = 1 << 20
-
-	// Field numbers of profile.proto, and the two wire types that it uses.
-	profileSample, sampleLocation, sampleValue = 2, 1, 2
-	wireVarint, wireBytes                      = 0, 2
-)
-
-var errEncoding = errors.New("it is not in pprof's format")
-
 // Stream is a profile whose samples stay on disk. They are what grows as a
 // collector runs, and parsed they take many times their size: see BenchmarkRead.
 type Stream struct {
 	// Tables is the profile without its samples.
 	Tables *profile.Profile
+	// SampleCount is the number of samples in the file.
+	SampleCount int
 
-	store *profilestore.Store
-	path  string
+	store     *profilestore.Store
+	path      string
+	locations map[uint64]*profile.Location
+	// strings is the string table, which labels refer to and pprof's parser does not keep.
+	strings []string
 }
 
 // Open reads all of a profile but its samples.
 func Open(store *profilestore.Store, path string) (*Stream, error) {
 	s := &Stream{store: store, path: path}
-	err := unzip(store, path, maxStreamed, func(r io.Reader) error {
-		var tables []byte
-		err := eachField(r, func(number uint64, encoded, _ []byte) error {
-			if number != profileSample {
-				tables = append(tables, encoded...)
-			}
-			if len(tables) > maxHeld {
-				return tooLarge(maxHeld)
-			}
-			return nil
-		})
-		if err == nil {
-			s.Tables, err = parse(tables)
-		}
-		return err
-	})
-	return s, err
+	if err := unzip(store, path, s.readTables); err != nil {
+		return nil, err
+	}
+	s.locations = make(map[uint64]*profile.Location, len(s.Tables.Location))
+	for _, location := range s.Tables.Location {
+		s.locations[location.ID] = location
+	}
+	return s, nil
 }
 
-// Each reads the file again, and passes each sample to visit, without its
-// labels. The sample is valid until visit returns.
-func (s *Stream) Each(visit func(*profile.Sample)) error {
-	locations := make(map[uint64]*profile.Location, len(s.Tables.Location))
-	for _, location := range s.Tables.Location {
-		locations[location.ID] = location
-	}
-	var sample profile.Sample
-	return unzip(s.store, s.path, maxStreamed, func(r io.Reader) error {
-		return eachField(r, func(number uint64, _, payload []byte) error {
-			if number != profileSample {
-				return nil
+func (s *Stream) readTables(r io.Reader) error {
+	var tables bytes.Buffer
+	var entries, sampleTypes int
+	err := readFields(r, func(f field) error {
+		if f.number == profileSample {
+			s.SampleCount++
+			if s.SampleCount > maxSamples {
+				return overLimit(maxSamples, "samples")
 			}
-			if err := readSample(payload, locations, &sample); err != nil {
+			return nil
+		}
+		entries++
+		switch f.number {
+		case profileSampleType:
+			sampleTypes++
+		case profileString:
+			s.strings = append(s.strings, string(f.payload))
+		case profileComment:
+			entries += len(f.payload) // Packed, each byte may be a comment.
+		case profileLocation:
+			err := eachField(f.payload, func(inner field) error {
+				if inner.number == locationLine {
+					entries++
+				}
+				return nil
+			})
+			if err != nil {
 				return err
 			}
-			if len(sample.Value) != len(s.Tables.SampleType) {
-				return fmt.Errorf("a sample has %d values for %d types", len(sample.Value), len(s.Tables.SampleType))
-			}
-			visit(&sample)
-			return nil
-		})
+		}
+		switch {
+		case entries > maxEntries:
+			return overLimit(maxEntries, "locations, lines, functions and strings")
+		case sampleTypes > maxSampleTypes:
+			return overLimit(maxSampleTypes, "sample types")
+		case tables.Len()+len(f.encoded) > maxTableBytes:
+			return overLimit(maxTableBytes>>20, "MiB of locations, functions and strings")
+		}
+		tables.Write(f.encoded)
+		return nil
 	})
+	if err != nil {
+		return err
+	}
+	s.Tables, err = profile.ParseUncompressed(tables.Bytes())
+	if err != nil {
+		return err
+	}
+	if sampleTypes == 0 {
+		return errors.New("it has no sample type")
+	}
+	return s.Tables.CheckValid()
 }
 
-func readSample(data []byte, locations map[uint64]*profile.Location, into *profile.Sample) error {
-	into.Location, into.Value = into.Location[:0], into.Value[:0]
-	for len(data) > 0 {
-		number, start, end := fieldAt(data)
-		if end == 0 || end > len(data) {
-			return errEncoding
+// Samples reads the file again, and yields each sample with its string labels
+// but not its numeric ones. A sample is valid until the next. An error is the last thing yielded.
+func (s *Stream) Samples() iter.Seq2[*profile.Sample, error] {
+	return func(yield func(*profile.Sample, error) bool) {
+		errStopped := errors.New("the loop has ended")
+		sample := &profile.Sample{Label: map[string][]string{}}
+		calls := 0
+		err := unzip(s.store, s.path, func(r io.Reader) error {
+			return readFields(r, func(f field) error {
+				if f.number != profileSample {
+					return nil
+				}
+				if err := s.readSample(f.payload, sample); err != nil {
+					return err
+				}
+				for _, location := range sample.Location {
+					calls += max(len(location.Line), 1)
+				}
+				if calls > maxCalls {
+					return overLimit(maxCalls, "calls in its stacks")
+				}
+				if !yield(sample, nil) {
+					return errStopped
+				}
+				return nil
+			})
+		})
+		if err != nil && !errors.Is(err, errStopped) {
+			yield(nil, err)
 		}
-		// Packed or not, the payload is a row of varints.
-		for row := data[start:end]; len(row) > 0 && (number == sampleLocation || number == sampleValue); {
-			value, size := binary.Uvarint(row)
-			if size <= 0 {
-				return errEncoding
-			}
-			if row = row[size:]; number == sampleValue {
-				into.Value = append(into.Value, int64(value))
-			} else if location, ok := locations[value]; ok {
-				into.Location = append(into.Location, location)
-			} else {
-				return fmt.Errorf("a sample has the unknown location %d", value)
-			}
+	}
+}
+
+// Each passes all of Samples to visit.
+func (s *Stream) Each(visit func(*profile.Sample)) error {
+	for sample, err := range s.Samples() {
+		if err != nil {
+			return err
 		}
-		data = data[end:]
+		visit(sample)
 	}
 	return nil
 }
 
-// eachField passes on the fields of a protobuf message, one at a time, in a buffer that it reuses.
-func eachField(r io.Reader, visit func(number uint64, encoded, payload []byte) error) error {
-	buffered := bufio.NewReader(r)
-	var field []byte
-	for {
-		head, err := buffered.Peek(2 * binary.MaxVarintLen64)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		} else if len(head) == 0 {
-			return nil
+func (s *Stream) readSample(message []byte, sample *profile.Sample) error {
+	sample.Location = sample.Location[:0]
+	sample.Value = sample.Value[:0]
+	clear(sample.Label)
+	err := eachField(message, func(f field) error {
+		switch f.number {
+		case sampleLocation:
+			return eachVarint(f.payload, func(id uint64) error {
+				location, ok := s.locations[id]
+				if !ok {
+					return fmt.Errorf("a sample has the unknown location %d", id)
+				}
+				sample.Location = append(sample.Location, location)
+				return nil
+			})
+		case sampleValue:
+			return eachVarint(f.payload, func(value uint64) error {
+				sample.Value = append(sample.Value, int64(value))
+				return nil
+			})
+		case sampleLabel:
+			return s.readLabel(f.payload, sample.Label)
 		}
-		number, start, end := fieldAt(head)
-		if end == 0 {
-			return errEncoding
-		}
-		field = slices.Grow(field[:0], end)[:end]
-		if _, err = io.ReadFull(buffered, field); err == nil {
-			err = visit(number, field, field[start:])
-		}
-		if err != nil {
-			return err
-		}
+		return nil
+	})
+	if err == nil && len(sample.Value) != len(s.Tables.SampleType) {
+		return fmt.Errorf("a sample has %d values for %d types", len(sample.Value), len(s.Tables.SampleType))
 	}
+	return err
 }
 
-// fieldAt reads the head of the first field in data. Its payload is from start
-// to end, which may lie beyond data. End is 0 if the head is bad.
-func fieldAt(data []byte) (number uint64, start, end int) {
-	tag, tagSize := binary.Uvarint(data)
-	if tagSize <= 0 {
-		return 0, 0, 0
+func (s *Stream) readLabel(message []byte, labels map[string][]string) error {
+	var key, value uint64
+	err := eachField(message, func(f field) error {
+		return eachVarint(f.payload, func(index uint64) error {
+			switch f.number {
+			case labelKey:
+				key = index
+			case labelString:
+				value = index
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return err
 	}
-	value, size := binary.Uvarint(data[tagSize:])
-	switch wire := tag & 7; {
-	case size > 0 && wire == wireVarint:
-		return tag >> 3, tagSize, tagSize + size
-	case size > 0 && wire == wireBytes && value <= maxField:
-		return tag >> 3, tagSize + size, tagSize + size + int(value)
+	if max(key, value) >= uint64(len(s.strings)) {
+		return fmt.Errorf("a label has the unknown string %d", max(key, value))
 	}
-	return 0, 0, 0
+	if value != 0 {
+		labels[s.strings[key]] = append(labels[s.strings[key]], s.strings[value])
+	}
+	return nil
 }
