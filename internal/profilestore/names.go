@@ -115,21 +115,31 @@ func snapshotName(at time.Time, seq int64, trigger Trigger) string {
 	return fmt.Sprintf("%s-%06d-%s", at.UTC().Format(timeLayout), seq, trigger.tag())
 }
 
+// seqOf is the quick part of parseSnapshotFile, for putting names in order. It passes some foreign names.
+func seqOf(name string) (seq int64, ok bool) {
+	if len(name) <= len(timeLayout) || name[len(timeLayout)] != '-' {
+		return 0, false
+	}
+	digits, _, _ := strings.Cut(name[len(timeLayout)+1:], "-")
+	seq, err := strconv.ParseInt(digits, 10, 64)
+	return seq, err == nil
+}
+
 // parseSnapshotFile reads a file's name. The kind is empty for the details file.
-func parseSnapshotFile(name string) (s Snapshot, kind Kind, ok bool) {
+func parseSnapshotFile(name string) (s storedSnapshot, kind Kind, ok bool) {
 	m := filePattern.FindStringSubmatch(name)
 	if m == nil {
-		return Snapshot{}, "", false
+		return storedSnapshot{}, "", false
 	}
 	at, err := time.Parse(timeLayout, m[2])
 	if err != nil {
-		return Snapshot{}, "", false
+		return storedSnapshot{}, "", false
 	}
 	seq, _ := strconv.ParseInt(m[3], 10, 64) // At most 18 digits.
 	if m[5] != detailsSuffix {
 		kind = Kind(strings.TrimSuffix(m[5], profileSuffix))
 	}
-	return Snapshot{Name: m[1], Time: at, Seq: seq, Trigger: triggerOf(m[4])}, kind, true
+	return storedSnapshot{name: m[1], seq: seq, time: at, trigger: triggerOf(m[4])}, kind, true
 }
 
 // ValidPath reports whether a slash-separated path, relative to the store, has

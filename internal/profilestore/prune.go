@@ -4,6 +4,7 @@
 package profilestore
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -30,7 +31,8 @@ type Pruned struct {
 }
 
 // Prune applies the retention to the caller's own run and to dead runs. It
-// deletes only files that a Writer makes, and carries on past an error.
+// deletes only files that a Writer makes, and carries on past an error. Its memory
+// does not depend on the number of snapshots.
 func (s *Store) Prune(ownID string, keep Retention, now time.Time) (Pruned, error) {
 	if s.root == nil {
 		return Pruned{}, errCopy
@@ -66,22 +68,20 @@ func (s *Store) survey(id string, isOwn bool, now time.Time) *keptRun {
 	// A run without run.json may be about to take its lock.
 	alive, probeErr := s.probe(id)
 	unclaimed := errors.Is(infoErr, fs.ErrNotExist) || errors.Is(probeErr, fs.ErrNotExist)
-	files, err := s.list(id)
-	if err != nil {
-		return nil
-	}
 
-	r := &keptRun{id: id, size: blockSize}
+	r := &keptRun{id: id, size: blockSize, died: info.Ended.IsZero()}
 	r.started, _ = parseRunID(id)
 	r.last = r.started
-	for i := range files.snapshots {
-		snapshot := &keptSnapshot{storedSnapshot: &files.snapshots[i]}
-		for _, f := range snapshot.files {
-			snapshot.size += blocks(f.Size())
-		}
-		r.snapshots = append(r.snapshots, snapshot)
-		r.size += snapshot.size
-		r.last = snapshot.Time
+	var listErr error
+	r.eachSnapshot = func(visit func(storedSnapshot)) {
+		listErr = s.eachStored(id, 0, func(snapshot storedSnapshot) error {
+			visit(snapshot)
+			return nil
+		})
+	}
+	r.count()
+	if listErr != nil {
+		return nil
 	}
 
 	switch {
@@ -91,14 +91,14 @@ func (s *Store) survey(id string, isOwn bool, now time.Time) *keptRun {
 		r.tenure = untouchable
 	case alive:
 		r.tenure = neighbour
-	case unclaimed && now.Sub(files.touched(r.last)) < abandonedAfter:
+	case unclaimed && now.Sub(s.touched(r)) < abandonedAfter:
 		r.tenure = untouchable
-	case unclaimed && infoErr != nil && len(r.snapshots) == 0:
+	case unclaimed && infoErr != nil && r.snapshots == 0:
 		_, _ = s.remove(victim{run: r}) // Foreign files may keep the directory there.
 		return nil
 	}
-	for name, f := range files.others {
-		size := f.Size()
+	err := s.eachOtherFile(id, func(f fs.FileInfo) {
+		name, size := f.Name(), f.Size()
 		switch {
 		case r.tenure != dead:
 		case strings.HasPrefix(name, tempPrefix) && s.root.Remove(path.Join(id, name)) == nil:
@@ -108,19 +108,23 @@ func (s *Store) survey(id string, isOwn bool, now time.Time) *keptRun {
 		}
 		r.size += blocks(size)
 		r.died = r.died || name == crashFile && size > 0
+	})
+	if err != nil {
+		return nil
 	}
-	r.died = r.died || info.Ended.IsZero()
 	return r
 }
 
-// touched is the latest of since and the times at which the run's other files changed.
-func (l listing) touched(since time.Time) time.Time {
-	for _, f := range l.others {
-		if f.ModTime().After(since) {
-			since = f.ModTime()
+// touched is the time of the run's last snapshot, or of a later change to its other files.
+func (s *Store) touched(r *keptRun) time.Time {
+	latest := r.last
+	// The caller lists these files again, and sees a failure then.
+	_ = s.eachOtherFile(r.id, func(f fs.FileInfo) {
+		if f.ModTime().After(latest) {
+			latest = f.ModTime()
 		}
-	}
-	return since
+	})
+	return latest
 }
 
 func blocks(size int64) int64 { return (size + blockSize - 1) / blockSize * blockSize }
@@ -136,42 +140,53 @@ func (s *Store) truncate(name string, size int64) error {
 // remove deletes a victim's files, and counts the snapshots among them.
 func (s *Store) remove(v victim) (snapshots int, err error) {
 	id := v.run.id
-	if v.snapshot != nil {
-		for _, f := range v.snapshot.files {
-			if err = s.unlink(id, f.Name()); err != nil {
-				return 0, err
+	removeSnapshot := func(snapshot storedSnapshot) error {
+		for _, f := range snapshot.files {
+			if err := s.unlink(id, f.name); err != nil {
+				return err
 			}
 		}
-		return 1, nil
-	}
-	for _, snapshot := range v.run.snapshots {
-		if snapshot.gone {
-			continue
-		}
-		if _, err = s.remove(victim{run: v.run, snapshot: snapshot}); err != nil {
-			return snapshots, err
-		}
 		snapshots++
+		return nil
 	}
-	files, _ := s.list(id) // A neighbour may have been quicker.
+	if v.snapshot != nil {
+		err = removeSnapshot(*v.snapshot)
+		return snapshots, err
+	}
+	err = s.eachStored(id, 0, removeSnapshot)
+	if err == nil {
+		err = s.removeRest(id)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil // A neighbour was quicker.
+	}
+	return snapshots, err
+}
+
+// removeRest deletes a run that has no snapshots left.
+func (s *Store) removeRest(id string) error {
+	unlinkOurs := func(name string) error {
+		if _, ours := s.regularFile(id, name); !ours {
+			return nil
+		}
+		return s.unlink(id, name)
+	}
 	// Without run.json the run is out of view at once, rather than seen in part.
-	// The lock goes last, so that whoever finds the remains can probe them.
-	names := []string{infoFile}
-	for name := range files.others {
-		if name != lockFile {
-			names = append(names, name)
+	failed := unlinkOurs(infoFile)
+	err := s.eachOtherFile(id, func(f fs.FileInfo) {
+		if failed == nil && f.Name() != lockFile {
+			failed = s.unlink(id, f.Name())
 		}
+	})
+	if err = cmp.Or(failed, err); err != nil {
+		return err
 	}
-	for _, name := range append(names, lockFile) {
-		if _, ours := files.others[name]; !ours {
-			continue
-		}
-		if err = s.unlink(id, name); err != nil {
-			return snapshots, err
-		}
+	// The lock goes last, so that whoever finds the remains can probe them.
+	if err = unlinkOurs(lockFile); err != nil {
+		return err
 	}
 	_ = s.root.Remove(id) // It stays if it holds foreign files.
-	return snapshots, nil
+	return nil
 }
 
 func (s *Store) unlink(id, name string) error {

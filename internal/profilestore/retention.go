@@ -5,6 +5,7 @@ package profilestore
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"math/bits"
 	"slices"
@@ -39,6 +40,9 @@ const (
 	// A run keeps every snapshot of its last keepAllFor, then one an hour, and after hourlyFor one a day.
 	keepAllFor = time.Hour
 	hourlyFor  = 72 * time.Hour
+
+	// victimBatch is how many victims are put in order at a time. If more must go, the runs are read again.
+	victimBatch = 2048
 )
 
 // tenure says who may delete from a run.
@@ -51,22 +55,54 @@ const (
 	untouchable               // Nobody: the probe failed, or the format is newer.
 )
 
-// keptRun is all that retention knows of a run.
+// keptRun is all that retention holds of a run. Its snapshots stay on disk.
 type keptRun struct {
 	id            string
 	tenure        tenure
 	died          bool
 	started, last time.Time
 	// size includes the snapshots.
-	size      int64
-	snapshots []*keptSnapshot
-	gone      bool
-}
-
-type keptSnapshot struct {
-	*storedSnapshot
 	size int64
 	gone bool
+	// eachSnapshot passes on the snapshots that are left, oldest first.
+	eachSnapshot func(visit func(storedSnapshot))
+
+	// The rest is what count found.
+	snapshots int
+	largest   int64
+	// newest is the highest Seq. Snapshots that were written after the counting are left alone.
+	newest int64
+	// firstFull and lastFull name the first and the last snapshot that is not a CPU profile.
+	firstFull, lastFull string
+	// pressure holds the Seq of the last pressure snapshots.
+	pressure []int64
+}
+
+// count measures the run's snapshots.
+func (r *keptRun) count() {
+	r.eachSnapshot(func(s storedSnapshot) {
+		r.snapshots++
+		r.size += s.size()
+		r.largest = max(r.largest, s.size())
+		r.last = s.time
+		r.newest = s.seq
+		if !s.series().cpu {
+			r.firstFull = cmp.Or(r.firstFull, s.name)
+			r.lastFull = s.name
+		}
+		if s.trigger.Pressure() {
+			r.pressure = append(r.pressure, s.seq)
+			r.pressure = r.pressure[max(len(r.pressure)-lastPressure, 0):]
+		}
+	})
+}
+
+// size is in whole blocks.
+func (s *storedSnapshot) size() (size int64) {
+	for _, f := range s.files {
+		size += blocks(f.size)
+	}
+	return size
 }
 
 // rank is the order of deletion when the store is too large.
@@ -86,10 +122,26 @@ const (
 // victim is a snapshot, or with none a whole run.
 type victim struct {
 	run      *keptRun
-	snapshot *keptSnapshot
+	snapshot *storedSnapshot
 	rank     rank
 	// worth orders the victims of one rank.
 	worth float64
+}
+
+// compareVictims gives the order of deletion. No two victims are equal in it.
+func compareVictims(a, b victim) int {
+	if order := cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.worth, b.worth), cmp.Compare(a.run.id, b.run.id)); order != 0 {
+		return order
+	}
+	switch {
+	case a.snapshot == b.snapshot:
+		return 0
+	case a.snapshot == nil:
+		return 1
+	case b.snapshot == nil:
+		return -1
+	}
+	return cmp.Or(cmp.Compare(a.snapshot.seq, b.snapshot.seq), cmp.Compare(a.snapshot.name, b.snapshot.name))
 }
 
 // sweeper applies a Retention. It knows no files, so weeks of it test quickly.
@@ -104,67 +156,98 @@ type sweeper struct {
 	deadRuns int
 }
 
-// sweep returns the size that is left.
+// sweep returns the size that is left. The runs are oldest first.
 func (w *sweeper) sweep(runs []*keptRun) int64 {
 	var largest int64
 	for _, r := range runs {
 		w.size += r.size
 		if r.tenure == dead {
 			w.deadRuns++
+		} else {
+			largest = max(largest, r.largest)
+		}
+	}
+	ranks := rankRuns(runs)
+	var wholeRuns []victim
+	for i, r := range runs {
+		if r.tenure != dead {
 			continue
 		}
-		for _, s := range r.snapshots {
-			largest = max(largest, s.size)
+		v := victim{run: r, rank: ranks[i], worth: float64(i)}
+		if w.now.Sub(r.last) > w.MaxAge {
+			w.take(v, ReasonAge)
+		}
+		wholeRuns = append(wholeRuns, v)
+	}
+	eachSnapshot := func(visit func(victim, Reason)) {
+		for i, r := range runs {
+			if r.tenure != untouchable && !r.gone {
+				w.review(r, ranks[i], visit)
+			}
 		}
 	}
-	var victims []victim
-	ranks := rankRuns(runs)
-	for i, r := range runs {
-		switch {
-		case r.tenure == untouchable:
-		case r.tenure == dead && w.now.Sub(r.last) > w.MaxAge:
-			w.take(victim{run: r}, ReasonAge)
-		case r.tenure == dead:
-			victims = append(w.thin(victims, r, ranks[i]), victim{run: r, rank: ranks[i], worth: float64(i)})
-		default:
-			victims = w.thin(victims, r, rankBaseline)
-		}
-	}
-	slices.SortStableFunc(victims, func(a, b victim) int {
-		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.worth, b.worth))
-	})
 
-	// Snapshots under pressure do not wait for retention, so room is made beforehand.
-	target := w.MaxSize - min(max(w.MaxSize/8, 4*largest), w.MaxSize/2)
-	for _, v := range victims {
-		if v.snapshot == nil && w.deadRuns > maxDeadRuns {
+	eachSnapshot(func(v victim, why Reason) {
+		if why != ReasonSize {
+			w.take(v, why)
+		}
+	})
+	slices.SortFunc(wholeRuns, compareVictims)
+	for _, v := range wholeRuns {
+		if w.deadRuns > maxDeadRuns {
 			w.take(v, ReasonRuns)
 		}
 	}
-	for _, v := range victims {
-		// Evidence goes for the bound itself, never for the room.
-		if w.size <= w.MaxSize && (w.size-w.promised <= target || v.rank >= rankCrash) {
-			break
+	// Snapshots under pressure do not wait for retention, so room is made beforehand.
+	target := w.MaxSize - min(max(w.MaxSize/8, 4*largest), w.MaxSize/2)
+	w.shrink(target, func(add func(victim)) error {
+		for _, v := range wholeRuns {
+			add(v)
+		}
+		eachSnapshot(func(v victim, why Reason) {
+			if why == ReasonSize {
+				add(v)
+			}
+		})
+		return nil
+	})
+	return w.size
+}
+
+var errSmallEnough = errors.New("the store is small enough")
+
+// shrink takes victims in their order until the store is down to target.
+func (w *sweeper) shrink(target int64, victims func(add func(victim)) error) {
+	// Evidence goes for the bound itself, never for the room.
+	smallEnough := func(next rank) bool {
+		return w.size <= w.MaxSize && (w.size-w.promised <= target || next >= rankCrash)
+	}
+	if smallEnough(rankOldHistory) {
+		return
+	}
+	// The one error that can come back is errSmallEnough.
+	_ = ascending(victims, compareVictims, victimBatch, func(v victim) error {
+		if smallEnough(v.rank) {
+			return errSmallEnough
 		}
 		w.take(v, ReasonSize)
-	}
-	return w.size
+		return nil
+	})
 }
 
 func (w *sweeper) take(v victim, why Reason) {
 	switch {
 	case v.run.gone:
 	case v.run.tenure == neighbour:
-		w.promised += v.snapshot.size
+		w.promised += v.snapshot.size()
 	case !w.remove(v, why):
 	case v.snapshot == nil:
 		v.run.gone = true
 		w.size -= v.run.size
 		w.deadRuns--
 	default:
-		v.snapshot.gone = true
-		v.run.size -= v.snapshot.size
-		w.size -= v.snapshot.size
+		v.run.size -= v.snapshot.size()
+		w.size -= v.snapshot.size()
 	}
 }
 
@@ -211,69 +294,55 @@ func (r *keptRun) lifetime() time.Duration { return r.last.Sub(r.started) }
 // series sorts snapshots into those that can stand in for one another.
 type series struct{ cpu, pressure bool }
 
-func (s *keptSnapshot) series() series {
-	_, cpu := s.Profile(CPU)
-	return series{cpu, s.Trigger.Pressure()}
+func (s *storedSnapshot) series() series {
+	cpu := slices.ContainsFunc(s.files, func(f storedFile) bool { return f.kind == CPU })
+	return series{cpu, s.trigger.Pressure()}
 }
 
-// thin deletes the snapshots of a run that age has made redundant, and adds
-// those that may go for size to victims. The last one never may.
-func (w *sweeper) thin(victims []victim, r *keptRun, runRank rank) []victim {
+// review passes on each snapshot of a run that may be deleted, which the last one
+// never may. ReasonSize means that it goes only if the store is too large. Any
+// other reason means that age has made it redundant. runRank counts for a dead run only.
+func (w *sweeper) review(r *keptRun, runRank rank, visit func(victim, Reason)) {
 	history := rankHistory
-	if runRank == rankOldRun {
+	switch {
+	case r.tenure != dead:
+	case runRank == rankOldRun:
 		history = rankOldHistory
-	} else if runRank == rankCrash && r.lifetime() <= keepAllFor {
+	case runRank == rankCrash && r.lifetime() <= keepAllFor:
 		history = rankPressure // A short crash stays whole.
 	}
-	first, last, pressureFrom := r.landmarks()
 	previous := map[series]time.Time{}
-	for i, s := range r.snapshots {
-		v := victim{run: r, snapshot: s, rank: history}
-		age, before := w.now.Sub(s.Time), previous[s.series()]
+	r.eachSnapshot(func(s storedSnapshot) {
+		v := victim{run: r, snapshot: &s, rank: history}
+		age, before := w.now.Sub(s.time), previous[s.series()]
 		switch {
-		case i == last:
-			continue
-		case i == first || s.Trigger == TriggerWarmup:
+		case s.name == r.lastFull || s.seq > r.newest:
+			return
+		case s.name == r.firstFull || s.trigger == TriggerWarmup:
 			if r.tenure != dead {
-				victims = append(victims, victim{run: r, snapshot: s, rank: rankBaseline})
+				v.rank = rankBaseline
+				visit(v, ReasonSize)
 			}
-			continue
+			return
 		case age > w.MaxAge:
-			w.take(v, ReasonAge)
-			continue
-		case s.Trigger.Pressure() && i >= pressureFrom:
+			visit(v, ReasonAge)
+			return
+		case slices.Contains(r.pressure, s.seq):
 			v.rank = rankPressure
-		case sameSpan(before, s.Time, r.last.Sub(s.Time)):
-			w.take(v, ReasonThinned)
-			continue
+		case sameSpan(before, s.time, r.last.Sub(s.time)):
+			visit(v, ReasonThinned)
+			return
 		}
 		// A snapshot is worth the longest power-of-two span of time that it opens,
 		// over its age. What survives is therefore spread out, and denser toward now.
-		opens := bits.Len64(uint64(s.Time.Unix() ^ before.Unix()))
-		v.worth = math.Ldexp(1, opens) / (max(age, 0) + time.Minute).Seconds()
+		opens := bits.Len64(uint64(s.time.Unix() ^ before.Unix()))
+		v.worth = math.Ldexp(1, opens) / (max(age, 0).Seconds() + time.Minute.Seconds())
 		if v.rank == rankPressure {
 			v.worth = -age.Seconds()
 		}
-		victims = append(victims, v)
-		previous[s.series()] = s.Time
-	}
-	return victims
-}
-
-// landmarks finds the first and the last snapshot that is not a CPU profile, and
-// where the last pressure snapshots begin.
-func (r *keptRun) landmarks() (first, last, pressureFrom int) {
-	first, last = -1, -1
-	pressure := 0
-	for i, s := range slices.Backward(r.snapshots) {
-		if !s.series().cpu {
-			first, last = i, max(last, i)
-		}
-		if s.Trigger.Pressure() && pressure < lastPressure {
-			pressure, pressureFrom = pressure+1, i
-		}
-	}
-	return first, last, pressureFrom
+		previous[s.series()] = s.time
+		visit(v, ReasonSize)
+	})
 }
 
 // sameSpan reports whether a snapshot of the given age adds nothing to the one before it.

@@ -4,6 +4,7 @@
 package profilestore
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -15,21 +16,55 @@ import (
 
 const day = 24 * time.Hour
 
-func (r *keptRun) add(at time.Time, trigger Trigger, kind Kind, size int64) {
-	stored := &storedSnapshot{Snapshot: Snapshot{Time: at, Trigger: trigger, Profiles: []Profile{{Kind: kind}}}}
-	r.snapshots = append(r.snapshots, &keptSnapshot{storedSnapshot: stored, size: size})
-	r.size += size
-	r.last = at
+// modelRun is a run that exists only in memory.
+type modelRun struct {
+	id        string
+	tenure    tenure
+	died      bool
+	started   time.Time
+	size      int64
+	snapshots []storedSnapshot
+	taken     int64
+	gone      bool
 }
 
-// sweepModel prunes runs that exist only in memory.
-func sweepModel(runs []*keptRun, keep Retention, now time.Time) ([]*keptRun, int64) {
-	w := sweeper{Retention: keep, now: now, remove: func(victim, Reason) bool { return true }}
-	size := w.sweep(runs)
+func (r *modelRun) add(at time.Time, trigger Trigger, kind Kind, size int64) {
+	r.taken++
+	s := storedSnapshot{name: fmt.Sprint(r.taken), seq: r.taken, time: at, trigger: trigger, files: []storedFile{{kind: kind, size: size}}}
+	r.snapshots = append(r.snapshots, s)
+	r.size += s.size()
+}
+
+// sweepModel prunes the runs, and returns those that are left and their size.
+func sweepModel(runs []*modelRun, keep Retention, now time.Time) ([]*modelRun, int64) {
+	var kept []*keptRun
+	deleted := map[*keptRun]map[int64]bool{}
 	for _, r := range runs {
-		r.snapshots = slices.DeleteFunc(r.snapshots, func(s *keptSnapshot) bool { return s.gone })
+		k := &keptRun{id: r.id, tenure: r.tenure, died: r.died, started: r.started, last: r.started}
+		gone := map[int64]bool{}
+		k.eachSnapshot = func(visit func(storedSnapshot)) {
+			for _, s := range r.snapshots {
+				if !gone[s.seq] {
+					visit(s)
+				}
+			}
+		}
+		k.count()
+		deleted[k] = gone
+		kept = append(kept, k)
 	}
-	return slices.DeleteFunc(runs, func(r *keptRun) bool { return r.gone }), size
+	w := sweeper{Retention: keep, now: now, remove: func(v victim, _ Reason) bool {
+		if v.snapshot != nil {
+			deleted[v.run][v.snapshot.seq] = true
+		}
+		return true
+	}}
+	size := w.sweep(kept)
+	for i, r := range runs {
+		r.gone, r.size = kept[i].gone, kept[i].size
+		r.snapshots = slices.DeleteFunc(r.snapshots, func(s storedSnapshot) bool { return deleted[kept[i]][s.seq] })
+	}
+	return slices.DeleteFunc(runs, func(r *modelRun) bool { return r.gone }), size
 }
 
 func TestFortyFiveDaysStayInBoundAndKeepTheBaseline(t *testing.T) {
@@ -42,7 +77,7 @@ func TestFortyFiveDaysStayInBoundAndKeepTheBaseline(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			keep := Retention{MaxSize: 256 * oneMiB, MaxAge: 45 * day}
-			r := &keptRun{tenure: own, started: epoch}
+			r := &modelRun{tenure: own, started: epoch}
 			r.add(epoch, TriggerStart, Heap, c.snapshot)
 			r.add(epoch.Add(time.Second), TriggerWarmup, Heap, c.snapshot)
 			incident, end := epoch.Add(10*day+time.Minute), epoch.Add(47*day)
@@ -57,19 +92,19 @@ func TestFortyFiveDaysStayInBoundAndKeepTheBaseline(t *testing.T) {
 				// The room that a sweep makes must last for several snapshots.
 				if now.Minute()%6 == 0 {
 					r.add(now, TriggerInterval, CPU, 20<<10)
-					sweepModel([]*keptRun{r}, keep, now)
+					sweepModel([]*modelRun{r}, keep, now)
 				}
 			}
 
-			assert.Equal(t, []Trigger{TriggerStart, TriggerWarmup}, []Trigger{r.snapshots[0].Trigger, r.snapshots[1].Trigger})
-			assert.True(t, slices.ContainsFunc(r.snapshots, func(s *keptSnapshot) bool { return s.Trigger == TriggerMemory }))
+			assert.Equal(t, []Trigger{TriggerStart, TriggerWarmup}, []Trigger{r.snapshots[0].trigger, r.snapshots[1].trigger})
+			assert.True(t, slices.ContainsFunc(r.snapshots, func(s storedSnapshot) bool { return s.trigger == TriggerMemory }))
 			before, lastHour := end.Add(-keep.MaxAge), 0
 			for _, s := range r.snapshots[2:] {
-				assert.LessOrEqual(t, end.Sub(s.Time), keep.MaxAge)
+				assert.LessOrEqual(t, end.Sub(s.time), keep.MaxAge)
 				if s.series() == (series{}) {
-					assert.LessOrEqual(t, s.Time.Sub(before), c.maxGap, "a hole before %v", s.Time)
-					before = s.Time
-					if end.Sub(s.Time) < time.Hour {
+					assert.LessOrEqual(t, s.time.Sub(before), c.maxGap, "a hole before %v", s.time)
+					before = s.time
+					if end.Sub(s.time) < time.Hour {
 						lastHour++
 					}
 				}
@@ -80,8 +115,8 @@ func TestFortyFiveDaysStayInBoundAndKeepTheBaseline(t *testing.T) {
 	}
 }
 
-func deadRun(started time.Time, lasted time.Duration, died bool) *keptRun {
-	r := &keptRun{id: started.String(), started: started, died: died, size: blockSize}
+func deadRun(started time.Time, lasted time.Duration, died bool) *modelRun {
+	r := &modelRun{id: started.String(), started: started, died: died}
 	r.add(started, TriggerStart, Heap, 50<<10)
 	r.add(started.Add(lasted/2), TriggerInterval, Heap, 50<<10)
 	r.add(started.Add(lasted), TriggerMemory, Heap, 50<<10)
@@ -93,8 +128,8 @@ func TestACrashLoopKeepsItsFirstCrashAndItsLatestFew(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			// An old crash and a good run come first, so the loop's first crash is not the oldest.
 			first := deadRun(epoch.Add(2*day), time.Minute, true)
-			runs := []*keptRun{deadRun(epoch, time.Hour, true), deadRun(epoch.Add(day), time.Hour, false), first}
-			var all []*keptRun
+			runs := []*modelRun{deadRun(epoch, time.Hour, true), deadRun(epoch.Add(day), time.Hour, false), first}
+			var all []*modelRun
 			for i := range 1000 {
 				now := first.started.Add(time.Duration(i+1) * 5 * time.Minute)
 				all = append(all, deadRun(now, time.Minute, true))
@@ -113,34 +148,34 @@ func TestACrashLoopKeepsItsFirstCrashAndItsLatestFew(t *testing.T) {
 
 func TestAnySweepRespectsTenureAndTheBound(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var runs []*keptRun
+		var runs []*modelRun
 		var pinned int64
-		counts := map[*keptRun]int{}
+		counts := map[*modelRun]int{}
 		now := epoch
 		for range rapid.IntRange(1, 8).Draw(t, "runs") {
-			r := &keptRun{started: now, last: now, tenure: tenure(rapid.IntRange(0, 3).Draw(t, "tenure")), died: rapid.Bool().Draw(t, "died")}
+			r := &modelRun{id: fmt.Sprint(len(runs)), started: now, tenure: tenure(rapid.IntRange(0, 3).Draw(t, "tenure")), died: rapid.Bool().Draw(t, "died")}
 			for range rapid.IntRange(1, 30).Draw(t, "snapshots") {
 				now = now.Add(time.Duration(rapid.Int64Range(-60, 40000).Draw(t, "gap")) * time.Second)
 				trigger := rapid.SampledFrom([]Trigger{TriggerInterval, TriggerMemory, TriggerWarmup}).Draw(t, "trigger")
-				r.add(now, trigger, Heap, rapid.Int64Range(1, 100).Draw(t, "size"))
+				r.add(now, trigger, Heap, rapid.Int64Range(1, 100).Draw(t, "size")*blockSize)
 			}
 			switch r.tenure {
 			case own:
-				pinned += r.snapshots[len(r.snapshots)-1].size
+				pinned += r.snapshots[len(r.snapshots)-1].size()
 			case neighbour, untouchable:
 				pinned += r.size
 				counts[r] = len(r.snapshots)
 			}
 			runs = append(runs, r)
 		}
-		keep := Retention{MaxSize: rapid.Int64Range(1, 5000).Draw(t, "max"), MaxAge: 5 * day}
+		keep := Retention{MaxSize: rapid.Int64Range(1, 5000).Draw(t, "max") * blockSize, MaxAge: 5 * day}
 		left, size := sweepModel(slices.Clone(runs), keep, now)
 
 		var sum int64
 		for _, r := range left {
 			require.NotEmpty(t, r.snapshots)
 			for _, s := range r.snapshots {
-				sum += s.size
+				sum += s.size()
 			}
 		}
 		require.Equal(t, sum, size)

@@ -118,6 +118,8 @@ type Snapshot struct {
 	// not, Details is zero: the run is still writing, or died before it could.
 	Complete bool
 	Details
+	// DetailsErr is why the details file cannot be used. Details is then zero.
+	DetailsErr error
 }
 
 // Profile is one gzipped pprof file.
@@ -159,9 +161,13 @@ type Run struct {
 	// Snapshots and Trace are in order, oldest first.
 	Snapshots []Snapshot
 	Trace     []Sample
-	// Reported says that a later run has logged this one's end.
-	Reported bool
-	Problems []Problem
+	// SnapshotCount includes the snapshots that a Summary leaves out.
+	SnapshotCount int
+	// Reported says that a later run has logged this one's end. Until then,
+	// ReportAttempts counts the runs that began to.
+	Reported       bool
+	ReportAttempts int64
+	Problems       []Problem
 
 	observed observation
 }

@@ -37,11 +37,3 @@ func (s *Store) Settle() error {
 	}
 	return err
 }
-
-// MarkReported sets Run.Reported, so that a death is logged once.
-func (s *Store) MarkReported(run *Run) error {
-	if s.root == nil {
-		return errCopy
-	}
-	return publishIn(s.root, run.ID, reportedFile, func(*os.File) error { return nil })
-}

@@ -186,6 +186,22 @@ func TestOpenGivesOnlyTheStoresOwnFiles(t *testing.T) {
 	require.NoError(t, f.Close())
 }
 
+// memoryCopy is a Destination that expects every file to be readable.
+type memoryCopy struct {
+	t     *testing.T
+	files fstest.MapFS
+}
+
+func (c memoryCopy) Add(path string, size int64, content io.Reader) error {
+	data, err := io.ReadAll(content)
+	assert.True(c.t, ValidPath(path), path)
+	assert.Len(c.t, data, int(size))
+	c.files[path] = &fstest.MapFile{Data: data}
+	return err
+}
+
+func (c memoryCopy) Skip(p Problem) { c.t.Error(p) }
+
 func TestACopyHasTheOutcomesOfItsOriginal(t *testing.T) {
 	dir, cgroupDir := t.TempDir(), t.TempDir()
 	take(t, begin(t, dir, epoch.Add(time.Hour)), epoch.Add(time.Hour), TriggerStart, 10)
@@ -196,13 +212,7 @@ func TestACopyHasTheOutcomesOfItsOriginal(t *testing.T) {
 	runs, _, err := s.Runs()
 	require.NoError(t, err)
 	for _, r := range runs {
-		problems, err := s.Export(r, func(path string, data []byte) error {
-			assert.True(t, ValidPath(path), path)
-			copied[path] = &fstest.MapFile{Data: data}
-			return nil
-		})
-		require.NoError(t, err)
-		assert.Empty(t, problems)
+		require.NoError(t, s.Export(r.ID, memoryCopy{t, copied}))
 	}
 	require.NoError(t, os.RemoveAll(cgroupDir))
 	again, _, err := FromFS(copied).Runs()

@@ -5,6 +5,7 @@ package profilestore
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -41,32 +42,47 @@ func encodeTrace(samples []Sample) []byte {
 	return data
 }
 
-// parseTrace returns every sample it can read, and an error for the first line
-// it cannot. A last line without its newline is still being written.
+var errNotASample = errors.New("it is not a memory sample")
+
+// parseTrace returns the samples that it can read, thinned as a Writer would if
+// there are more than it writes, and an error that names the first bad line. A
+// last line without its newline is still being written.
 func parseTrace(data []byte) (samples []Sample, err error) {
-	number := 0
+	number, bad := 0, 0
 	for line := range bytes.Lines(data) {
-		if number++; !bytes.HasSuffix(line, []byte("\n")) {
+		number++
+		if !bytes.HasSuffix(line, []byte("\n")) {
 			break
 		}
+		text := strings.TrimSpace(string(line))
 		if number == 1 {
 			// Columns go by position, so under any other header they would be misread.
-			if !strings.HasPrefix(strings.TrimSpace(string(line))+",", traceHeader+",") {
+			if !strings.HasPrefix(text+",", traceHeader+",") {
 				return nil, fmt.Errorf("line 1 does not begin with the columns %s", traceHeader)
 			}
 			continue
 		}
-		if s, ok := parseSample(strings.TrimSpace(string(line))); ok {
-			samples = append(samples, s)
-		} else if err == nil {
-			err = fmt.Errorf("line %d is not a memory sample", number)
+		s, lineErr := parseSample(text)
+		if lineErr != nil {
+			bad++
+			if err == nil {
+				err = fmt.Errorf("line %d is left out: %w", number, lineErr)
+			}
+			continue
 		}
+		samples = append(samples, s)
+		if len(samples) > traceMax {
+			samples = thinTrace(samples)
+		}
+	}
+	if bad > 1 {
+		err = fmt.Errorf("%w; %d lines are left out in all", err, bad)
 	}
 	return samples, err
 }
 
 // parseSample ignores columns that a later version has added.
-func parseSample(line string) (Sample, bool) {
+func parseSample(line string) (Sample, error) {
 	var s Sample
 	var millis int64
 	columns := s.columns()
@@ -75,12 +91,12 @@ func parseSample(line string) (Sample, bool) {
 		field, line, _ = strings.Cut(line, ",")
 		value, err := strconv.ParseInt(field, 10, 64)
 		if err != nil || value < 0 {
-			return Sample{}, false
+			return Sample{}, errNotASample
 		}
 		*column = value
 	}
 	s.Time = time.UnixMilli(millis).UTC()
-	return s, true
+	return s, s.check()
 }
 
 // thinTrace works in place. It keeps the first sample and the peak.

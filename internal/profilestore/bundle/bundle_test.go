@@ -31,9 +31,7 @@ func sample(t *testing.T) (dir string, packed []byte) {
 	ids, err := store.RunIDs()
 	require.NoError(t, err)
 	var out bytes.Buffer
-	problems, err := Write(&out, store, ids)
-	require.NoError(t, err)
-	require.Empty(t, problems)
+	require.NoError(t, Write(&out, store, ids, func(p profilestore.Problem) { t.Error(p) }))
 	return dir, out.Bytes()
 }
 

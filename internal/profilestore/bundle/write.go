@@ -7,11 +7,11 @@ package bundle
 
 import (
 	"archive/tar"
+	"bytes"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"io"
-	"io/fs"
 	"time"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
@@ -26,43 +26,44 @@ type manifest struct {
 	Format int `json:"format"`
 }
 
-// Write streams the runs to w, each with its outcome as it is now. The problems
-// are runs and files that were left out because they could not be read.
-func Write(w io.Writer, store *profilestore.Store, ids []string) ([]profilestore.Problem, error) {
+// Write streams the runs to w, each with its outcome as it is now. It calls skipped
+// for each run or file that is left out because it cannot be read.
+func Write(w io.Writer, store *profilestore.Store, ids []string, skipped func(profilestore.Problem)) error {
 	// Profiles are compressed already.
 	zipped, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
 	if err != nil {
-		return nil, err
-	}
-	archive := tar.NewWriter(zipped)
-	now := time.Now().Truncate(time.Second)
-	emit := func(path string, data []byte) error {
-		if err := archive.WriteHeader(&tar.Header{Name: path, Size: int64(len(data)), Mode: 0o640, ModTime: now}); err != nil {
-			return err
-		}
-		_, err := archive.Write(data)
 		return err
 	}
+	a := &archive{tar: tar.NewWriter(zipped), now: time.Now().Truncate(time.Second), buffer: make([]byte, 32<<10), skipped: skipped}
 	head, err := json.Marshal(manifest{format})
-	if err == nil {
-		err = emit(manifestFile, head)
-	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var problems []profilestore.Problem
+	if err = a.Add(manifestFile, int64(len(head)), bytes.NewReader(head)); err != nil {
+		return err
+	}
 	for _, id := range ids {
-		run, err := store.Run(id)
-		if err != nil {
-			if !errors.Is(err, fs.ErrNotExist) {
-				problems = append(problems, profilestore.Problem{Path: id, Err: err})
-			}
-			continue
-		}
-		skipped, err := store.Export(run, emit)
-		if problems = append(problems, skipped...); err != nil {
-			return problems, err
+		if err = store.Export(id, a); err != nil {
+			return err
 		}
 	}
-	return problems, errors.Join(archive.Close(), zipped.Close())
+	return errors.Join(a.tar.Close(), zipped.Close())
 }
+
+// archive is a profilestore.Destination that writes a tar file.
+type archive struct {
+	tar     *tar.Writer
+	now     time.Time
+	buffer  []byte
+	skipped func(profilestore.Problem)
+}
+
+func (a *archive) Add(path string, size int64, content io.Reader) error {
+	if err := a.tar.WriteHeader(&tar.Header{Name: path, Size: size, Mode: 0o640, ModTime: a.now}); err != nil {
+		return err
+	}
+	_, err := io.CopyBuffer(a.tar, content, a.buffer)
+	return err
+}
+
+func (a *archive) Skip(p profilestore.Problem) { a.skipped(p) }

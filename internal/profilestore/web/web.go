@@ -138,8 +138,8 @@ func serveBundle(w http.ResponseWriter, r *http.Request, store *profilestore.Sto
 	w.Header().Set("Content-Type", "application/gzip")
 	w.Header().Set("Content-Disposition", `attachment; filename="`+BundlePath+`"`)
 	if r.Method != http.MethodHead {
-		_, err = bundle.Write(w, store, ids) // The report names the unreadable files.
-		abortOn(err)
+		// The report names the unreadable files.
+		abortOn(bundle.Write(w, store, ids, func(profilestore.Problem) {}))
 	}
 	return nil
 }

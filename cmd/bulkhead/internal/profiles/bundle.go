@@ -26,9 +26,7 @@ func bundleCommand() *cobra.Command {
 			return err
 		}
 		return writeFile(cmd, *output, func(w io.Writer) error {
-			problems, err := bundle.Write(w, src.store, ids)
-			src.warnAll(problems)
-			return err
+			return bundle.Write(w, src.store, ids, src.warnOfFile)
 		})
 	})
 }

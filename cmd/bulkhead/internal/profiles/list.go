@@ -28,20 +28,35 @@ func listCommand() *cobra.Command {
 			return err
 		}
 		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-		write := writeSnapshots
 		if src.runID == "" {
-			write = writeRun
 			fmt.Fprintln(table, "RUN\tOUTCOME\tSERVICE\tLAST SEEN (UTC)\tRAN FOR\tPEAK\tLIMIT\tSNAPSHOTS")
 		}
 		for _, id := range ids {
-			if run, err := src.store.Run(id); err == nil {
-				write(table, run)
-				src.warnAll(run.Problems)
-			} else if !errors.Is(err, fs.ErrNotExist) {
+			if err = src.list(table, id); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				src.warn(report.NewProblem(id, err))
 			}
 		}
 		return table.Flush()
+	})
+}
+
+// list writes a line for the run, or with --run a line for each of its snapshots.
+func (s *source) list(table io.Writer, id string) error {
+	run, err := s.store.Summary(id)
+	if err != nil {
+		return err
+	}
+	for _, p := range run.Problems {
+		s.warnOfFile(p)
+	}
+	if s.runID == "" {
+		writeRun(table, run)
+		return nil
+	}
+	fmt.Fprintln(table, "SNAPSHOT\tTRIGGER\tMEMORY\tLIVE HEAP\tGOROUTINES\tPROFILES")
+	return s.store.EachSnapshot(id, 0, func(snapshot profilestore.Snapshot) error {
+		writeSnapshot(table, snapshot)
+		return nil
 	})
 }
 
@@ -52,20 +67,17 @@ func writeRun(table io.Writer, run *profilestore.Run) {
 	}
 	fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%d\n", run.ID, run.Outcome, report.Plain(run.Service.Name),
 		run.LastSeen().UTC().Format(time.DateTime), report.Span(run.LastSeen().Sub(run.Started)),
-		report.Size(run.Peak().Usage), limit, len(run.Snapshots))
+		report.Size(run.Peak().Usage), limit, run.SnapshotCount)
 }
 
-func writeSnapshots(table io.Writer, run *profilestore.Run) {
-	fmt.Fprintln(table, "SNAPSHOT\tTRIGGER\tMEMORY\tLIVE HEAP\tGOROUTINES\tPROFILES")
-	for _, s := range run.Snapshots {
-		var kinds []string
-		for _, p := range s.Profiles {
-			kinds = append(kinds, string(p.Kind))
-		}
-		memory := "-\t-\t-"
-		if m := s.Memory; !m.Time.IsZero() {
-			memory = fmt.Sprintf("%s\t%s\t%d", report.Size(m.Usage), report.Size(m.HeapLive), m.Goroutines)
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", s.Name, s.Trigger, memory, strings.Join(kinds, ","))
+func writeSnapshot(table io.Writer, s profilestore.Snapshot) {
+	var kinds []string
+	for _, p := range s.Profiles {
+		kinds = append(kinds, string(p.Kind))
 	}
+	memory := "-\t-\t-"
+	if m := s.Memory; !m.Time.IsZero() {
+		memory = fmt.Sprintf("%s\t%s\t%d", report.Size(m.Usage), report.Size(m.HeapLive), m.Goroutines)
+	}
+	fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", s.Name, s.Trigger, memory, strings.Join(kinds, ","))
 }

@@ -173,11 +173,7 @@ func (s *source) runs() ([]string, error) {
 
 func (s *source) warn(p report.Problem) { fmt.Fprintln(s.stderr, "warning:", p) }
 
-func (s *source) warnAll(problems []profilestore.Problem) {
-	for _, p := range problems {
-		s.warn(report.NewProblem(p.Path, p.Err))
-	}
-}
+func (s *source) warnOfFile(p profilestore.Problem) { s.warn(report.NewProblem(p.Path, p.Err)) }
 
 func (s *source) close() {
 	if s.store != nil {
