@@ -43,7 +43,7 @@ type Config struct {
 	// Exclude leaves processes out, from the rollups too. It wins over Include and Always.
 	Exclude MatchConfig `mapstructure:"exclude"`
 	// ScrapeProcessDelay is how old a process must be to have a seat, or to be the reason for a rollup.
-	// Until then it is in the rollup of its group if there is one, and else in _other.
+	// Until then it is in the rollup of its group if there is one, and else in _other. It does not delay the seats of Always.
 	ScrapeProcessDelay time.Duration `mapstructure:"scrape_process_delay"`
 
 	// The mute keys have no effect, because nothing is logged for each process.

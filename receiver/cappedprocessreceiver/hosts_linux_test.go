@@ -287,6 +287,39 @@ func TestHostNameAndCommandFollowExec(t *testing.T) {
 	}
 }
 
+func TestHostAnExecThatTheKernelHidesShowsInTheNextScrape(t *testing.T) {
+	if os.Geteuid() == 0 {
+		t.Skip("nothing is hidden from root; TestTheHostTestsPassWithoutRoot runs this")
+	}
+	// The kernel guards a program that its user cannot read as it guards the processes of other users.
+	server := copyOf(t, "/bin/sh", unique())
+	require.NoError(t, os.Chmod(server, 0o111))
+	c := launch(t, exec.Command(server, "-c", obey))
+	h := start(t, "include: {names: [%s]}", unique())
+	require.NotContains(t, h.next().pid(c.pid).labels, "process.executable.path")
+	for _, arg := range []string{"one", "two", "three", "four"} {
+		c.tell(fmt.Sprintf("exec %s -c '%s' %s", server, obey, arg))
+		assert.Equal(t, server+" -c "+obey+" "+arg, h.next().pid(c.pid).labels["process.command_line"])
+	}
+}
+
+func TestHostTheMemoryOfARollupIsThatOfStatm(t *testing.T) {
+	program := copyOf(t, "/bin/sh", unique())
+	var want float64
+	for range 100 {
+		c := launch(t, exec.Command(program, "-c", obey))
+		c.signal(unix.SIGSTOP, unix.WSTOPPED)
+		statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", c.pid))
+		require.NoError(t, err)
+		pages, err := strconv.Atoi(strings.Fields(string(statm))[1])
+		require.NoError(t, err)
+		want += float64(pages * os.Getpagesize())
+	}
+	got := start(t, "{max_processes: 0, include: {names: [%s]}}", unique()).next().rollup(unique())
+	t.Logf("%.1f%% of statm", 100*got.values["process.memory.usage"]/want)
+	assert.InEpsilon(t, want, got.values["process.memory.usage"], 0.01)
+}
+
 func TestHostAChangedTitleIsFollowedAndRedacted(t *testing.T) {
 	c := actor(t, "titled", strings.Repeat("x", 60))
 	h := start(t, wide)

@@ -31,8 +31,6 @@ type world struct {
 	pids int32
 	// fresh stops reuse: it is the PIDs that have not been used yet.
 	fresh []int
-	// uptime is added to the start of each new process.
-	uptime time.Duration
 }
 
 func newWorld(seed uint64, pids int32, population int) *world {
@@ -69,7 +67,6 @@ func (w *world) spawn() {
 	}
 	if w.Processes[pid] == nil {
 		p := w.Spawn(pid, w.living().PID, w.name(), 4096+w.Uint64N(64<<20))
-		p.Start += uint64(w.uptime.Milliseconds())
 		p.Subreaper, p.Owner = w.IntN(5) == 0, w.name()
 	}
 }
@@ -96,6 +93,7 @@ func (w *world) change() {
 	case 7:
 		w.Run(p, 0, 0)
 		p.Memory.Resident, p.Args = w.Uint64N(256<<20), []string{w.name(), w.name()}
+		p.Counters.MinorFaults++
 	case 8:
 		w.Run(p, 0, 0)
 		p.Switches.Voluntary = w.Uint64N(100) // It falls when a thread exits.
@@ -194,7 +192,7 @@ func TestTotalsHoldInEveryScrape(t *testing.T) {
 		b.receive(t.Context())
 		w.Used = source.CPU{}
 		for range 30 {
-			w.uptime = b.now.Sub(sourcetest.Boot)
+			w.Uptime = b.now.Sub(sourcetest.Boot)
 			for range w.IntN(25) {
 				w.change()
 			}
@@ -227,6 +225,7 @@ func TestCPUConvergesThroughTimeoutsGarbledReadsAndExitsDuringTheScan(t *testing
 		b.receive(t.Context())
 		w.Used = source.CPU{}
 		for range 25 {
+			w.Uptime = b.now.Sub(sourcetest.Boot)
 			for range w.IntN(40) {
 				w.change()
 			}
@@ -269,6 +268,7 @@ func TestTheSkipEqualsReadingEverything(t *testing.T) {
 			"process.command: {enabled: false}\n  process.command_line: {enabled: false}", 1)
 		fast, plain := newBackend(t, config, w.Host), newBackend(t, config, withoutClocks{w.Host})
 		for range 20 {
+			w.Uptime = fast.now.Sub(sourcetest.Boot)
 			for range w.IntN(15) {
 				w.change()
 			}

@@ -14,6 +14,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"math"
 	"time"
 
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
@@ -24,16 +25,17 @@ type Census struct {
 	policy Policy
 	source source.Source
 
-	table   []*process // one for each live PID, in order
-	spare   []*process
-	pids    []int32
-	whole   bool   // the last attempt to learn the PIDs succeeded
-	resume  int32  // the PID that the next scan starts at
-	looks   uint64 // numbers the looks at processes, to tell which came first
-	scrapes uint32 // finished so far
+	table    []*process // one for each live PID, in order
+	spare    []*process
+	pids     []int32
+	whole    bool   // the last attempt to learn the PIDs succeeded
+	listedAt uint64 // the uptime at the last list of an earlier scrape
+	resume   int32  // the PID that the next scan starts at
+	looks    uint64 // numbers the looks at processes, to tell which came first
+	scrapes  uint32 // finished so far
 
 	seats   []*process // in order of PID
-	rollups map[string]*rollup
+	rollups map[groupKey]*rollup
 	other   rollup
 	groups  int // in the last scrape
 	ledger  ledger
@@ -48,7 +50,8 @@ type Census struct {
 
 // New returns a census that has seen nothing.
 func New(policy Policy, src source.Source) *Census {
-	c := &Census{policy: policy, source: src, rollups: map[string]*rollup{}}
+	c := &Census{policy: policy, source: src, rollups: map[groupKey]*rollup{}}
+	c.listedAt = math.MaxUint64 // No process is new in the first scrape.
 	c.other.row.Resource = c.rollupResource(c.otherKey())
 	return c
 }
@@ -73,6 +76,10 @@ func (c *Census) Scrape(ctx context.Context, now time.Time, elapsed time.Duratio
 	// Without a list an exit shows only in a look, and the ledger must know of all.
 	if c.report.TimedOut && !listed && c.list() == nil {
 		c.merge()
+		listed = true
+	}
+	if listed {
+		c.listedAt = c.uptime()
 	}
 	c.recheck()
 	exited := c.settle()

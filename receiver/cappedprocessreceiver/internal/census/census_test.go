@@ -38,6 +38,7 @@ func (f *fixture) scrape() *Report {
 	f.now = f.now.Add(interval)
 	report, err := f.census.Scrape(f.tb.Context(), f.now, interval)
 	require.NoError(f.tb, err)
+	f.Uptime = f.now.Sub(sourcetest.Boot)
 	return report
 }
 
@@ -143,6 +144,16 @@ func TestAYoungProcessWaitsForItsSeat(t *testing.T) {
 	assert.Equal(t, []int32{1, 2}, seated(f.scrape()))
 }
 
+func TestAYoungProcessThatAlwaysNamesDoesNotWait(t *testing.T) {
+	f := newFixture(t, Policy{MaxProcesses: 1, MinAge: 2 * time.Minute, AlwaysNames: is("backup")})
+	f.scrape()
+	f.Spawn(2, 1, "backup", 4096)
+	f.Spawn(3, 1, "backup", 4096)
+	r := f.scrape()
+	assert.Equal(t, []int32{2}, seated(r))
+	assert.Equal(t, 1, r.AlwaysUnseated)
+}
+
 func TestAYoungProcessJoinsARollupButNeitherBeginsNorKeepsOne(t *testing.T) {
 	f := newFixture(t, Policy{MaxGroups: 5, MinAge: time.Minute})
 	old := f.Spawn(2, 1, "worker", 4096)
@@ -202,8 +213,19 @@ func TestASleeperIsReadOnceInARotationAndTheMemoryOfASeatAlways(t *testing.T) {
 		f.scrape()
 	}
 	assert.Equal(t, map[string]int{
-		"stat": 1000, "statm": 10 * Rotation, "status": 10, "exe": 10, "cmdline": 10, "list": 1,
+		"stat": 1000, "statm": 1000 + 10*Rotation, "status": 10, "exe": 10, "cmdline": 10, "list": 1,
 	}, f.Reads)
+}
+
+func TestAProcessThatRunsWithoutTouchingNewMemoryCostsOneRead(t *testing.T) {
+	f := newFixture(t, Policy{})
+	f.scrape()
+	clear(f.Reads)
+	for range Rotation {
+		f.Run(f.Processes[1], 10, 0)
+		f.scrape()
+	}
+	assert.Equal(t, map[string]int{"stat": Rotation, "statm": 1, "list": 1}, f.Reads)
 }
 
 func TestABirthThatWasMissedIsFoundWithAllItsCPU(t *testing.T) {

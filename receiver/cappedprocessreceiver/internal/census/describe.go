@@ -18,8 +18,6 @@ import (
 const (
 	maxName = 255  // NAME_MAX
 	maxText = 4096 // PATH_MAX; for every other label but the command line
-	// keySeparator joins the labels of a group. No label holds it, as it is not UTF-8.
-	keySeparator = "\xff"
 )
 
 var (
@@ -30,10 +28,10 @@ var (
 // classify finds what every process needs: its name, its group, and which
 // lists it is on. changed is false if it still runs the same program.
 func (c *Census) classify(p *process, stat *source.Stat, changed bool) {
+	rules := &c.policy
 	p.flags.Put(unsettled, false)
 	if changed || stat.NameCut {
 		p.name = c.nameOf(p, stat, changed)
-		rules := &c.policy
 		p.flags.Put(outside, rules.Include != nil && !rules.Include(p.name))
 		p.flags.Put(excluded, p.flags.Has(outside) || (rules.Exclude != nil && rules.Exclude(p.name)))
 	}
@@ -44,29 +42,20 @@ func (c *Census) classify(p *process, stat *source.Stat, changed bool) {
 		return
 	}
 
-	wanted := SetOf(c.policy.GroupBy...)
-	if c.policy.AlwaysUnits != nil {
-		wanted.Put(Unit, true)
+	wanted := SetOf(rules.GroupBy...)
+	wanted.Put(Unit, wanted.Has(Unit) || rules.AlwaysUnits != nil)
+	// A label that cannot be read now keeps the value that it has in the old key.
+	r := c.rollupResource(p.key)
+	c.readOwner(p, wanted, &r)
+	if c.readCgroup(p, wanted, &r) {
+		p.flags.Put(alwaysByUnit, rules.AlwaysUnits != nil && r.Has.Has(Unit) && rules.AlwaysUnits(r.Text[Unit]))
 	}
-	var r Resource
-	if !c.readMembership(p, wanted, &r) && !changed {
-		return
-	}
+	p.flags.Put(alwaysByName, rules.AlwaysNames != nil && rules.AlwaysNames(p.name))
 	r.Text[Name] = p.name
 	if stat.Kernel { // ksoftirqd/0 and ksoftirqd/1 are one group.
 		r.Text[Name], _, _ = strings.Cut(p.name, "/")
 	}
 	p.key = c.keyOf(&r)
-	p.flags.Put(always, (c.policy.AlwaysNames != nil && c.policy.AlwaysNames(p.name)) ||
-		(c.policy.AlwaysUnits != nil && r.Has.Has(Unit) && c.policy.AlwaysUnits(r.Text[Unit])))
-}
-
-func (c *Census) keyOf(r *Resource) string {
-	parts := make([]string, 0, Parent)
-	for _, label := range c.policy.GroupBy {
-		parts = append(parts, r.Text[label])
-	}
-	return strings.Join(parts, keySeparator)
 }
 
 func (c *Census) nameOf(p *process, stat *source.Stat, changed bool) string {
@@ -111,19 +100,21 @@ func (c *Census) complete(p *process, name string) (string, bool) {
 	return "", false
 }
 
-// readMembership sets the wanted labels among the owner and those from the
-// cgroup. It leaves alone what it cannot read, and tells whether it read all.
-func (c *Census) readMembership(p *process, wanted Set[Label], r *Resource) bool {
-	all := true
-	if wanted.Has(Owner) {
-		if owner, err := c.source.Owner(p.pid); c.succeeded(p, "status", err) {
-			r.set(Owner, clean(owner, maxText))
-		} else {
-			all = false
-		}
+// readOwner sets the owner if it is wanted. It leaves r alone if the read fails.
+func (c *Census) readOwner(p *process, wanted Set[Label], r *Resource) {
+	if !wanted.Has(Owner) {
+		return
 	}
+	owner, err := c.source.Owner(p.pid)
+	if c.succeeded(p, "status", err) {
+		r.set(Owner, clean(owner, maxText))
+	}
+}
+
+// readCgroup sets the wanted labels that come from the cgroup, and tells whether it did. It leaves r alone if the read fails.
+func (c *Census) readCgroup(p *process, wanted Set[Label], r *Resource) bool {
 	if wanted&cgroupLabels == 0 {
-		return all
+		return false
 	}
 	text, err := c.source.Cgroup(p.pid)
 	if !c.succeeded(p, "cgroup", err) {
@@ -136,14 +127,15 @@ func (c *Census) readMembership(p *process, wanted Set[Label], r *Resource) bool
 			r.Has.Put(label, value != "")
 		}
 	}
-	return all
+	return true
 }
 
 // describe reads the labels of a seat into r. It leaves alone what it cannot
 // read, and returns false if that is worth another try in the next scrape.
 func (c *Census) describe(p *process, r *Resource) bool {
 	wanted := c.policy.Labels
-	c.readMembership(p, wanted, r)
+	c.readOwner(p, wanted, r)
+	c.readCgroup(p, wanted, r)
 	if p.flags.Has(kernel) || p.flags.Has(exiting) {
 		// It has no program. As in host_metrics, these labels are empty.
 		for _, label := range []Label{Path, Command, CommandLine} {
@@ -162,6 +154,7 @@ func (c *Census) describe(p *process, r *Resource) bool {
 	args, cut, err := c.source.Arguments(p.pid)
 	// Arguments vanish when the process exits.
 	if c.succeeded(p, "cmdline", err) && (len(args) > 0 || r.Has&commandLabels == 0) {
+		p.seat.titled = len(args) == 1 && strings.Contains(args[0], " ")
 		c.setCommand(r, args, cut)
 	}
 	return !errors.Is(err, source.ErrBlocked)

@@ -16,7 +16,7 @@ type Policy struct {
 	GroupBy []Label
 	// A nil matcher is not consulted.
 	Include, Exclude, AlwaysNames, AlwaysUnits func(string) bool
-	// MinAge is how old a process must be to have a seat, or to be the reason for a rollup.
+	// MinAge is how old a process must be to have a seat, or to be the reason for a rollup. A match of Always has a seat at any age.
 	MinAge time.Duration
 
 	// Labels and Values are those of single processes. Nothing else is read for them.

@@ -6,7 +6,6 @@ package census
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
 )
@@ -19,7 +18,7 @@ type rollup struct {
 
 // group is the unseated processes that share a key, in one scrape.
 type group struct {
-	key         string
+	key         groupKey
 	cpu, memory float64
 	founded     bool // it has a member that is not young
 	owed        bool // a process that has just left it brings a gain
@@ -48,7 +47,7 @@ func (c *Census) reportRollups(exited source.CPU) {
 // gatherGroups weighs the groups. A process that has just been seated is no member, but still brings its gain.
 func (c *Census) gatherGroups() []group {
 	groups := make([]group, 0, c.groups)
-	index := make(map[string]int32, c.groups)
+	index := make(map[groupKey]int32, c.groups)
 	for _, p := range c.table {
 		p.group = noGroup
 		switch {
@@ -94,7 +93,7 @@ func (c *Census) chooseRollups(groups []group) {
 		}
 	}
 	held := c.rollups
-	c.rollups = make(map[string]*rollup, len(held))
+	c.rollups = make(map[groupKey]*rollup, len(held))
 	for _, i := range race.winners(c.policy.MaxGroups) {
 		g := &groups[i]
 		if g.rollup = held[g.key]; g.rollup == nil {
@@ -137,20 +136,4 @@ func (c *Census) finish(r *rollup) int {
 	c.report.Rows = append(c.report.Rows, row)
 	*r = rollup{row: Row{Resource: row.Resource, Start: row.Start, Has: row.Has, Counters: row.Counters}}
 	return int(row.Members)
-}
-
-// rollupResource leaves out a label that the members do not have.
-func (c *Census) rollupResource(key string) Resource {
-	r := Resource{Rollup: true}
-	values := strings.Split(key, keySeparator)
-	for i, label := range c.policy.GroupBy {
-		if values[i] != "" {
-			r.set(label, values[i])
-		}
-	}
-	return r
-}
-
-func (c *Census) otherKey() string {
-	return strings.Join(slices.Repeat([]string{Other}, len(c.policy.GroupBy)), keySeparator)
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -21,42 +22,46 @@ const (
 	minLooks = 64
 	// probesPerEntry is how many unused PIDs can be asked about for the cost of listing one process.
 	probesPerEntry = 4
+	// startSlack allows for the rounding of the boot time to a second, and of a process's start to a tick.
+	startSlack = 1100 * time.Millisecond
 )
 
 type flag uint8
 
 const (
-	known     flag = iota // its stat has been read
-	born                  // it started after the first scrape, so all its time is an increase
-	failed                // the last read of its stat failed
-	gone                  // it has been reaped
-	kernel                // see source.Stat
-	exiting               // see source.Stat
-	discards              // see source.Stat
-	excluded              // by include or exclude
-	outside               // by include
-	always                // it is seated first
-	unsettled             // its name or group could not be read, and is tried again
-	reread                // in this scrape, because its parent is gone
-	probed                // in this scrape, because its parent has credit
-	consulted             // in this scrape, because it is an ancestor
-	chosen                // in this scrape, for a seat
+	known        flag = iota // its stat has been read
+	failed                   // the last read of its stat failed
+	gone                     // it has been reaped
+	kernel                   // see source.Stat
+	exiting                  // see source.Stat
+	discards                 // see source.Stat
+	excluded                 // by include or exclude
+	outside                  // by include
+	alwaysByName             // it is seated first
+	alwaysByUnit             // it is seated first
+	unsettled                // its name or group could not be read, and is tried again
+	reread                   // in this scrape, because its parent is gone
+	probed                   // in this scrape, because its parent has credit
+	consulted                // in this scrape, because it is an ancestor
+	chosen                   // in this scrape, for a seat
 )
 
-// process is what is kept for every PID. It fills the 208-byte size class:
+// process is what is kept for every PID. It fills the 224-byte size class:
 // TestAnUnseatedProcessKeepsAtMost300Bytes guards that.
 type process struct {
 	pid, parent int32
 	start       uint64
+	newSince    uint64 // if it started before this, what it used before the first read is no increase
 	clock       uint64 // as it was just before the last read
 	looked      uint64 // see Census.looks
 	flags       Set[flag]
 	score       float32 // recent CPU, in milliseconds a scrape
 	seat        *seat
-	key         string // of its group
-	group       int32  // an index, in this scrape
+	key         groupKey
+	group       int32 // an index, in this scrape
 	threads     uint32
 	memory      source.Memory
+	memoryHash  uint64          // of what stat said when memory was read
 	gain        source.Counters // the part of total that no series has yet
 	total       source.Counters
 	children    source.CPU
@@ -68,6 +73,11 @@ type process struct {
 func (p *process) counts() bool {
 	const mask = 1<<known | 1<<failed | 1<<gone | 1<<excluded
 	return p.flags&mask == 1<<known
+}
+
+// always tells whether the process is seated first.
+func (p *process) always() bool {
+	return p.flags.Has(alwaysByName) || p.flags.Has(alwaysByUnit)
 }
 
 // turn tells whether this scrape is the process's one in every n.
@@ -86,6 +96,11 @@ func (c *Census) young(p *process) bool {
 
 func (c *Census) started(p *process) time.Time {
 	return c.host.Boot.Add(time.Duration(p.start) * time.Millisecond)
+}
+
+// uptime is the time of this scrape on the scale of source.Stat.Start. A process that starts later has no lower Start.
+func (c *Census) uptime() uint64 {
+	return uint64(max(0, c.now.Sub(c.host.Boot)-startSlack).Milliseconds())
 }
 
 // gather sets c.pids to all live PIDs, and perhaps some that have exited. It lists
@@ -123,9 +138,8 @@ func (c *Census) merge() {
 			next, old = append(next, old[0]), old[1:]
 			continue
 		}
-		p := &process{pid: pid}
-		p.flags.Put(born, c.scrapes > 0)
-		next = append(next, p)
+		// A process that is older than the last list was hidden from it, as hidepid can do.
+		next = append(next, &process{pid: pid, newSince: c.listedAt})
 	}
 	for _, p := range old {
 		c.bury(p)
@@ -174,7 +188,7 @@ func (c *Census) look(i int) {
 	c.read(i, clock)
 }
 
-var imageSeed = maphash.MakeSeed()
+var hashSeed = maphash.MakeSeed()
 
 func (c *Census) read(i int, clock uint64) {
 	p, stat := c.table[i], &c.stat
@@ -184,11 +198,15 @@ func (c *Census) read(i int, clock uint64) {
 		if errors.Is(err, source.ErrGone) {
 			c.bury(p)
 		}
+		// With hidepid=1 a hidden process is listed, but cannot be read.
+		if errors.Is(err, fs.ErrPermission) {
+			p.newSince = c.uptime()
+		}
 		return
 	}
 	if p.flags.Has(known) && p.start != stat.Start { // The PID was reused.
 		c.bury(p)
-		p = &process{pid: p.pid, flags: SetOf(born)}
+		p = &process{pid: p.pid, newSince: p.start}
 		c.table[i] = p
 	}
 	first := !p.flags.Has(known)
@@ -197,7 +215,7 @@ func (c *Census) read(i int, clock uint64) {
 	}
 	c.looks++
 	p.looked, p.clock = c.looks, clock
-	p.start, p.parent, p.memory, p.threads = stat.Start, stat.Parent, stat.Memory, stat.Threads
+	p.start, p.parent, p.threads = stat.Start, stat.Parent, stat.Threads
 	p.flags.Put(known, true)
 	p.flags.Put(failed, false)
 	p.flags.Put(kernel, stat.Kernel)
@@ -207,23 +225,50 @@ func (c *Census) read(i int, clock uint64) {
 		c.ledger.noteExit(p.pid)
 	}
 
-	if first && !p.flags.Has(born) {
+	// Where the system hides an exec, a page fault is the only sign of one.
+	mayHaveExeced := stat.Image == 0 && stat.Counters.MinorFaults > p.total.MinorFaults
+	if mayHaveExeced && p.seat != nil && !p.seat.titled {
+		p.seat.outdated = true
+	}
+
+	if first && p.start < p.newSince {
 		p.total, p.children = stat.Counters, stat.Children
 		p.score = c.firstScore(p)
 	} else {
 		c.count(p, stat)
 	}
 
-	image := stat.Image ^ maphash.Bytes(imageSeed, stat.Name)
+	image := stat.Image ^ maphash.Bytes(hashSeed, stat.Name)
 	changed := first || image != p.image
+	due := changed || p.flags.Has(unsettled) || c.turn(p, Rotation) || (mayHaveExeced && stat.NameCut)
 	// An exiting process has lost its executable and its arguments, so it keeps the name it had.
-	if first || (!stat.Exiting && (changed || p.flags.Has(unsettled) || c.turn(p, Rotation))) {
+	if first || (due && !stat.Exiting) {
 		p.image = image
 		c.classify(p, stat, changed)
 	}
 	if p.flags.Has(unsettled) {
 		p.clock = 0
 	}
+	c.readMemory(p, stat)
+}
+
+// readMemory replaces the estimate in stat, which can be a tenth too low for a small process, by the exact figure.
+// That costs a second read, which is saved while stat shows no sign of a change. BenchmarkRealProcesses measures the saving.
+func (c *Census) readMemory(p *process, stat *source.Stat) {
+	if stat.Kernel || stat.Exiting || p.flags.Has(excluded) || !c.policy.Values.Has(Memory) {
+		p.memory, p.memoryHash = stat.Memory, 0
+		return
+	}
+	signs := [...]uint64{stat.Memory.Resident, stat.Memory.Virtual, stat.Counters.MinorFaults, stat.Counters.MajorFaults}
+	hash := maphash.Comparable(hashSeed, signs)
+	if hash == p.memoryHash && !c.turn(p, Rotation) {
+		return
+	}
+	memory, err := c.source.Memory(p.pid)
+	if !c.succeeded(p, "statm", err) {
+		memory, hash = stat.Memory, 0
+	}
+	p.memory, p.memoryHash = memory, hash
 }
 
 // count books the increases since the last read.

@@ -19,7 +19,8 @@ type seat struct {
 	clock    uint64          // of the process when its labels were read
 	measured uint64          // the same, when its values were read
 	replaced bool            // the labels are those of another program
-	retry    bool            // a label could not be read
+	outdated bool            // a label could not be read, or an exec may have changed it
+	titled   bool            // its command line is one string of several words, as a title is
 }
 
 // chooseSeats gives out the seats, and ends the series of those who lost theirs.
@@ -27,11 +28,11 @@ func (c *Census) chooseSeats() {
 	places := c.policy.MaxProcesses
 	listed, open := c.newContest(places), c.newContest(places)
 	for i, p := range c.table {
-		if !p.counts() || (p.seat == nil && c.young(p)) {
+		if !p.counts() || (p.seat == nil && c.young(p) && !p.always()) {
 			continue
 		}
 		race := &open
-		if p.flags.Has(always) {
+		if p.always() {
 			race = &listed
 			c.report.AlwaysUnseated++
 		}
@@ -99,9 +100,9 @@ func (c *Census) resourceOf(p *process) Resource {
 		r = Resource{PID: p.pid}
 	}
 	ran := p.clock == 0 || p.clock != s.clock
-	due := s.retry || c.turn(p, Rotation) || (ran && c.turn(p, titleRotation))
+	due := s.outdated || c.turn(p, Rotation) || (ran && c.turn(p, titleRotation))
 	if s.replaced || (due && !p.flags.Has(exiting)) {
-		s.retry, s.replaced, s.clock = !c.describe(p, &r), false, p.clock
+		s.outdated, s.replaced, s.clock = !c.describe(p, &r), false, p.clock
 	}
 	if c.policy.Labels.Has(Name) {
 		r.set(Name, p.name)

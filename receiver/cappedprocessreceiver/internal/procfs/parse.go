@@ -93,10 +93,15 @@ func parseStat(text []byte, childSignal int, into *source.Stat) error { //nolint
 	name, zombie, hollow := text[open+1:shut], text[shut+2] == 'Z', f[statVirtual]|f[statResident] == 0
 	// Some sandboxes show no flags.
 	kernel := f[statFlags]&flagKernel != 0 || (f[statParent] == kthreadd && hollow && !zombie && f[statFlags] == 0)
+	// The kernel masks the addresses of a process that we may not trace. Its stack then starts at 0.
+	var image uint64
+	if f[statStackStart] != 0 {
+		image = f[statCodeStart] ^ bits.RotateLeft64(f[statStackStart], 21) ^ bits.RotateLeft64(f[statArgumentsEnd], 42)
+	}
 	*into = source.Stat{
 		Name:  name,
 		Start: f[statStart] * tickMillis,
-		Image: f[statCodeStart] ^ bits.RotateLeft64(f[statStackStart], 21) ^ bits.RotateLeft64(f[statArgumentsEnd], 42),
+		Image: image,
 		Counters: source.Counters{
 			CPU:         source.CPU{User: f[statUser] * tickMillis, System: f[statSystem] * tickMillis},
 			Wait:        f[statBlockIODelay] * tickMillis,

@@ -64,14 +64,15 @@ type Stat struct {
 	Name []byte
 	// Start is in milliseconds after Host.Boot. With the PID, it identifies the process.
 	Start uint64
-	// Image changes when the process calls exec, where the system shows that.
+	// Image changes when the process calls exec. It is 0 where the system does not show that.
 	Image    uint64
 	Counters Counters
 	// Children is the time of all descendants that have been waited for.
 	Children CPU
-	Memory   Memory
-	Parent   int32
-	Threads  uint32
+	// Memory may be an estimate. Source.Memory is exact.
+	Memory  Memory
+	Parent  int32
+	Threads uint32
 	// NameCut says that the system may have cut Name short.
 	NameCut bool
 	Kernel  bool

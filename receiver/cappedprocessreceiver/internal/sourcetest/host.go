@@ -16,6 +16,9 @@ import (
 // Boot is when a new host booted.
 var Boot = time.Unix(1_700_000_000, 0)
 
+// residentStep is what Stat rounds resident memory down to, as Linux adds pages to that count in batches.
+const residentStep = 128 << 10
+
 // Process is a made-up process. Tests may set its fields.
 type Process struct {
 	source.Stat
@@ -37,8 +40,10 @@ type Process struct {
 type Host struct {
 	Processes map[int32]*Process
 	// Used is all the CPU time that Run has spent.
-	Used     source.CPU
-	Booted   time.Time
+	Used   source.CPU
+	Booted time.Time
+	// Uptime is added to the start of each new process.
+	Uptime   time.Duration
 	NoClocks bool
 	// OnLook, if set, is called before each look at a process.
 	OnLook func(pid int32)
@@ -64,7 +69,8 @@ func (h *Host) Spawn(pid, parent int32, name string, resident uint64) *Process {
 	p := &Process{PID: pid, Owner: "root", Fails: map[string]error{}}
 	h.Processes[pid], h.born = p, append(h.born, pid)
 	h.Exec(p, name)
-	p.Start, p.Parent, p.Threads = h.ticks, parent, 1
+	p.Start = uint64(h.Uptime.Milliseconds()) + h.ticks
+	p.Parent, p.Threads = parent, 1
 	p.Memory = source.Memory{Resident: resident, Virtual: 2 * resident}
 	return p
 }
@@ -158,6 +164,7 @@ func (h *Host) Exists(pid int32) bool { return h.Processes[pid] != nil }
 // Stat implements [source.Source].
 func (h *Host) Stat(pid int32, into *source.Stat) (err error) {
 	*into, err = read(h, pid, "stat", func(p *Process) source.Stat { return p.Stat })
+	into.Memory.Resident -= into.Memory.Resident % residentStep
 	return err
 }
 
