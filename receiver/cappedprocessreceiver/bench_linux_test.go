@@ -17,7 +17,6 @@ import (
 	"go.opentelemetry.io/collector/receiver/receivertest"
 	"golang.org/x/sys/unix"
 
-	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/census"
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/metadata"
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/procfs"
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
@@ -73,8 +72,7 @@ func scrapeSteadily(b *testing.B, pids []int, wrap func(source.Source) source.So
 	defer func() { require.NoError(b, s.Shutdown(b.Context())) }()
 	fs, err := procfs.Open("")
 	require.NoError(b, err)
-	s.source = wrap(fs)
-	s.census = census.New(s.policy, s.source)
+	s.scanner.source = wrap(fs)
 
 	random := rand.New(rand.NewPCG(1, 1))
 	scrape := func() time.Duration {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -114,40 +113,6 @@ func (cfg *Config) Validate() error {
 	for _, word := range cfg.CommandLine.Redact {
 		check(redact.ValidWord(word), "command_line::redact: %q is not a word; use letters and digits, joined by - _ or .", word)
 	}
-	_, err := cfg.policy()
+	_, _, err := cfg.policy()
 	return errors.Join(append(errs, err)...)
-}
-
-// matcher returns nil for an empty list. key is the list's YAML key.
-func matcher(key, matchType string, patterns []string) (func(string) bool, error) {
-	var errs []error
-	var match func(string) bool
-	switch matchType {
-	case "", "strict":
-		set := map[string]bool{}
-		for _, name := range patterns {
-			set[name] = true
-		}
-		match = func(name string) bool { return set[name] }
-	case "regexp":
-		compiled := make([]*regexp.Regexp, len(patterns))
-		for i, pattern := range patterns {
-			var err error
-			if compiled[i], err = regexp.Compile(pattern); err != nil {
-				errs = append(errs, fmt.Errorf("%s: %q: %w", key, pattern, err))
-			}
-		}
-		match = func(name string) bool {
-			return slices.ContainsFunc(compiled, func(re *regexp.Regexp) bool { return re.MatchString(name) })
-		}
-	default:
-		// A section with two lists is told once.
-		if section, ok := strings.CutSuffix(key, "::names"); ok {
-			errs = append(errs, fmt.Errorf("%s::match_type must be strict or regexp, got %q", section, matchType))
-		}
-	}
-	if len(patterns) == 0 {
-		match = nil
-	}
-	return match, errors.Join(errs...)
 }

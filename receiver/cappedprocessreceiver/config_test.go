@@ -32,7 +32,7 @@ resource_attributes:
   process.owner: {metrics_exclude: [{strict: nobody}]}
 `)
 	require.NoError(t, err)
-	policy, err := cfg.policy()
+	policy, _, err := cfg.policy()
 	require.NoError(t, err)
 	assert.Equal(t, 10*time.Second, policy.MinAge)
 	assert.True(t, policy.Include("api-2"))

@@ -28,14 +28,20 @@ func newEmitter(cfg *Config, set receiver.Settings) *emitter {
 }
 
 func (e *emitter) emit(report *census.Report, now time.Time) pmetric.Metrics {
-	if !e.markers || len(report.Ended) == 0 {
-		return e.rows(report.Rows, now)
-	}
 	// A backend that keeps few labels may see the old and the new resource of a
 	// process as one series. So markers come first, in order and in time.
-	md := e.rows(report.Ended, now.Add(-time.Millisecond))
-	markStale(md)
+	md := e.end(report.Ended, now.Add(-time.Millisecond))
 	e.rows(report.Rows, now).ResourceMetrics().MoveAndAppendTo(md.ResourceMetrics())
+	return md
+}
+
+// end returns the markers that end the series of some rows, unless markers are off.
+func (e *emitter) end(rows []census.Row, at time.Time) pmetric.Metrics {
+	if !e.markers || len(rows) == 0 {
+		return pmetric.NewMetrics()
+	}
+	md := e.rows(rows, at)
+	markStale(md)
 	return md
 }
 

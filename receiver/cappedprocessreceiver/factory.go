@@ -32,14 +32,5 @@ func createDefaultConfig() component.Config {
 }
 
 func createMetrics(_ context.Context, set receiver.Settings, config component.Config, next consumer.Metrics) (receiver.Metrics, error) {
-	cfg := config.(*Config)
-	s, err := newScraper(cfg, set)
-	if err != nil {
-		return nil, err
-	}
-	// The scraper applies the timeout itself. The controller would hand the
-	// expired context to the pipeline, which would drop what a late scrape has.
-	controller := cfg.ControllerConfig
-	controller.Timeout = 0
-	return scraperhelper.NewMetricsController(&controller, set, next, scraperhelper.AddMetricsScraper(metadata.Type, s))
+	return newReceiver(config.(*Config), set, next)
 }

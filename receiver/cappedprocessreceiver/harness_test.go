@@ -99,7 +99,7 @@ func (h *harness) Report(e *componentstatus.Event) { h.statuses = append(h.statu
 
 // on makes the scraper read src instead of this machine.
 func (h *harness) on(src source.Source) *harness {
-	h.source, h.census = src, census.New(h.policy, src)
+	h.scanner.source, h.scanner.census = src, census.New(h.scanner.policy, src)
 	return h
 }
 

@@ -358,7 +358,7 @@ func TestHostAHugeCommandLineIsRedactedThenCutOnACharacter(t *testing.T) {
 	assert.Equal(t, head+"ééé", h.next().pid(c.pid).labels["process.command_line"])
 	assert.Equal(t, int64(1), h.counted("truncated_command_lines"))
 
-	args, cut, err := h.source.Arguments(int32(c.pid))
+	args, cut, err := h.scanner.source.Arguments(int32(c.pid))
 	require.NoError(t, err)
 	assert.True(t, cut)
 	assert.Len(t, strings.Join(args, " "), source.MaxArguments)

@@ -103,6 +103,12 @@ attributes:
     type: string
     requirement_level: required
     enum: [read, write]
+  entry:
+    description: A name, a unit or a regexp, as the config has it.
+    type: string
+  list:
+    description: The config key of a list, `always::names` or `always::units`.
+    type: string
   paging_fault_type:
     name_override: type
     description: Whether the fault had to wait for storage (major).
@@ -315,6 +321,13 @@ metrics:
 
 telemetry:
   metrics:
+    cappedprocess_always_unmatched:
+      enabled: true
+      description: 1 for an entry of `always` that has matched no process since the receiver started, and otherwise 0.
+      unit: "{entry}"
+      stability: development
+      gauge: {value_type: int}
+      attributes: [receiver, list, entry]
     cappedprocess_always_unseated:
       enabled: true
       description: Processes that match `always` and have no seat, because more match than `max_processes`.
@@ -338,7 +351,7 @@ telemetry:
       attributes: [receiver, reason]
     cappedprocess_scrape_failures:
       enabled: true
-      description: Scrapes that could not list the processes.
+      description: Scrapes that could not list the processes, stalled or panicked.
       unit: "{scrape}"
       stability: development
       sum: {value_type: int, monotonic: true}

@@ -21,8 +21,8 @@ var groupLabels = map[string]census.Label{
 	"k8s.pod.uid":             census.Pod,
 }
 
-// policy translates the config for the census.
-func (cfg *Config) policy() (census.Policy, error) {
+// policy translates the config for the census. It also returns the lists of always, which the policy marks as they match.
+func (cfg *Config) policy() (census.Policy, []*nameList, error) {
 	p := census.Policy{
 		MaxProcesses: cfg.MaxProcesses,
 		MaxGroups:    cfg.MaxGroups,
@@ -56,12 +56,13 @@ func (cfg *Config) policy() (census.Policy, error) {
 	p.Values.Put(census.Descriptors, m.ProcessOpenFileDescriptors.Enabled || m.ProcessUnixFileDescriptorCountV1.Enabled ||
 		(runtime.GOOS == "windows" && (m.ProcessHandles.Enabled || m.ProcessWindowsHandleCountV1.Enabled)))
 
-	var errs [4]error
-	p.Include, errs[0] = matcher("include::names", cfg.Include.MatchType, cfg.Include.Names)
-	p.Exclude, errs[1] = matcher("exclude::names", cfg.Exclude.MatchType, cfg.Exclude.Names)
-	p.AlwaysNames, errs[2] = matcher("always::names", cfg.Always.MatchType, cfg.Always.Names)
-	p.AlwaysUnits, errs[3] = matcher("always::units", cfg.Always.MatchType, cfg.Always.Units)
-	return p, errors.Join(errs[:]...)
+	include, includeErr := newNameList("include::names", cfg.Include.MatchType, cfg.Include.Names)
+	exclude, excludeErr := newNameList("exclude::names", cfg.Exclude.MatchType, cfg.Exclude.Names)
+	names, namesErr := newNameList("always::names", cfg.Always.MatchType, cfg.Always.Names)
+	units, unitsErr := newNameList("always::units", cfg.Always.MatchType, cfg.Always.Units)
+	p.Include, p.Exclude = include.matcher(), exclude.matcher()
+	p.AlwaysNames, p.AlwaysUnits = names.matcher(), units.matcher()
+	return p, []*nameList{names, units}, errors.Join(includeErr, excludeErr, namesErr, unitsErr)
 }
 
 // output enables the group_by attributes, so that a sum over one of them takes in seats and rollups alike.

@@ -135,7 +135,7 @@ func newBackend(t *testing.T, config string, src source.Source) *backend {
 func (b *backend) receive(ctx context.Context) batch {
 	t := b.t
 	b.now = b.now.Add(15 * time.Second)
-	report, err := b.census.Scrape(ctx, b.now, 15*time.Second)
+	report, err := b.scanner.census.Scrape(ctx, b.now, 15*time.Second)
 	require.NoError(t, err)
 	got := flatten(t, b.emitter.emit(report, b.now))
 	require.LessOrEqual(t, len(got.live)-len(got.rollups()), b.cfg.MaxProcesses)

@@ -11,13 +11,17 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/receiver/receivertest"
+	"go.uber.org/zap"
 
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/metadata"
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/sourcetest"
@@ -106,6 +110,73 @@ func TestTelemetrySaysWhereEachProcessWent(t *testing.T) {
 	host.Reap(host.Processes[2])
 	h.next()
 	assert.Equal(t, int64(1), h.counted("seat_changes"))
+}
+
+func TestAnEntryOfAlwaysThatMatchesNothingIsNamed(t *testing.T) {
+	for _, matchType := range []string{"strict", "regexp"} {
+		host := sourcetest.NewHost()
+		host.Spawn(2, 1, "api", 4096).Cgroup = "0::/system.slice/api.service"
+		h := start(t, "always: {names: [api, backup, postgress], units: [api.service, db.service], match_type: %s}", matchType).on(host)
+		h.next()
+		backup := host.Spawn(3, 1, "backup", 4096)
+		h.next()
+		host.Reap(backup)
+		h.next()
+
+		for entry, want := range map[string]int64{"api": 0, "backup": 0, "postgress": 1, "api.service": 0, "db.service": 1} {
+			assert.Equal(t, want, h.counted("always_unmatched", "entry", entry), entry)
+		}
+		require.Len(t, h.warnings(), 1)
+		assert.Equal(t, []any{"backup", "postgress", "db.service"}, h.logs.All()[0].ContextMap()["entries"])
+	}
+}
+
+func TestAPanicCostsTheScrapeAndOneError(t *testing.T) {
+	host := sourcetest.NewHost()
+	host.Spawn(2, 1, "api", 64<<20)
+	h := start(t, "max_processes: 1").on(host)
+	for range 2 {
+		before := h.next()
+		require.Equal(t, 2, before.processes())
+
+		host.OnLook = func(int32) { panic("a bug") }
+		got := h.next()
+		assert.Empty(t, got.live)
+		assert.Len(t, got.ended, len(before.live))
+		assert.Zero(t, h.next())
+		host.OnLook = nil
+	}
+	assert.Equal(t, 2, h.next().processes())
+
+	require.Equal(t, 1, h.logs.Len())
+	logged := h.logs.All()[0]
+	assert.Equal(t, zap.ErrorLevel, logged.Level)
+	assert.Equal(t, "panic: a bug", logged.ContextMap()["error"])
+	assert.Contains(t, logged.ContextMap()["stack"], "scraper_test.go")
+	assert.Equal(t, int64(4), h.counted("scrape_failures"))
+	assert.Equal(t, slices.Repeat([]componentstatus.Status{componentstatus.StatusRecoverableError, componentstatus.StatusOK}, 2), h.statuses)
+}
+
+func TestAPanicWhileTheMetricsAreBuiltCostsTheScrape(t *testing.T) {
+	h := start(t, "{}").on(sourcetest.NewHost())
+	h.emitter.metrics = nil
+	assert.Zero(t, h.next())
+	assert.Equal(t, 1, h.next().processes())
+
+	h.emitter.metrics = nil
+	assert.Zero(t, h.endSeries(t.Context()).DataPointCount())
+	assert.Equal(t, int64(2), h.counted("scrape_failures"))
+}
+
+func TestAStalledScrapeIsReportedAndAwaited(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host := sourcetest.NewHost()
+		host.OnLook = func(int32) { time.Sleep(time.Hour) }
+		h := start(t, "{}").on(host)
+		assert.Equal(t, 1, h.next().processes())
+		assert.Equal(t, 1, h.logs.FilterMessageSnippet("does not return").Len())
+		assert.Equal(t, []componentstatus.Status{componentstatus.StatusRecoverableError, componentstatus.StatusOK}, h.statuses)
+	})
 }
 
 func TestALateScrapeIsCountedAndResumes(t *testing.T) {

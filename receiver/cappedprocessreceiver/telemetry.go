@@ -10,15 +10,19 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/census"
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/metadata"
 )
 
+// maxLoggedEntries bounds a log line. The telemetry has every entry.
+const maxLoggedEntries = 20
+
 var failures = [...]struct{ reason, message string }{
 	census.Denied:      {"denied", "Some reads are denied, so those fields are left out. To read them, run as root or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"},
 	census.Malformed:   {"malformed", "A file of a process is garbled, and is skipped"},
-	census.Blocked:     {"blocked", "A command line could not be read in time, and is left out. The process may be stuck in state D"},
+	census.Blocked:     {"blocked", "A command line or etc/passwd could not be read in time, so that attribute is left out. The process may be stuck in state D, or the disk stalled"},
 	census.Unexplained: {"other", "A read of a process failed, and is skipped"},
 }
 
@@ -27,7 +31,7 @@ type telemetry struct {
 	builder *metadata.TelemetryBuilder
 	logger  *zap.Logger
 	id      attribute.KeyValue
-	warned  map[string]bool // by message, of which there are six
+	logged  map[string]bool // by message, each of which is a constant
 }
 
 func newTelemetry(set receiver.Settings) (*telemetry, error) {
@@ -35,7 +39,7 @@ func newTelemetry(set receiver.Settings) (*telemetry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &telemetry{builder: builder, logger: set.Logger, id: attribute.String("receiver", set.ID.String()), warned: map[string]bool{}}, nil
+	return &telemetry{builder: builder, logger: set.Logger, id: attribute.String("receiver", set.ID.String()), logged: map[string]bool{}}, nil
 }
 
 func (t *telemetry) failed(ctx context.Context) {
@@ -51,16 +55,16 @@ func (t *telemetry) record(ctx context.Context, r *census.Report) {
 	for kind, f := range r.Failures {
 		b.CappedprocessReadFailures.Add(ctx, int64(f.Count), metric.WithAttributes(t.id, attribute.String("reason", failures[kind].reason)))
 		if f.Count > 0 {
-			t.warnOnce(failures[kind].message, zap.Int32("pid", f.PID), zap.String("file", f.File), zap.Error(f.Err))
+			t.logOnce(zap.WarnLevel, failures[kind].message, zap.Int32("pid", f.PID), zap.String("file", f.File), zap.Error(f.Err))
 		}
 	}
 	var timeouts int64
 	if r.TimedOut {
 		timeouts = 1
-		t.warnOnce("A scrape passed its timeout. It reports what it has, and the next one resumes there")
+		t.logOnce(zap.WarnLevel, "A scrape passed its timeout. It reports what it has, and the next one resumes there")
 	}
 	if r.AlwaysUnseated > 0 {
-		t.warnOnce("More processes match always than max_processes allows. The lightest are in rollups", zap.Int("unseated", r.AlwaysUnseated))
+		t.logOnce(zap.WarnLevel, "More processes match always than max_processes allows. The lightest are in rollups", zap.Int("unseated", r.AlwaysUnseated))
 	}
 	b.CappedprocessScrapeTimeouts.Add(ctx, timeouts, id)
 	b.CappedprocessScrapeFailures.Add(ctx, 0, id)
@@ -70,9 +74,29 @@ func (t *telemetry) record(ctx context.Context, r *census.Report) {
 	b.CappedprocessTruncatedCommandLines.Add(ctx, int64(r.CutCommands), id)
 }
 
-func (t *telemetry) warnOnce(message string, fields ...zap.Field) {
-	if !t.warned[message] {
-		t.warned[message] = true
-		t.logger.Warn(message+". This is logged once, and counted in the collector's telemetry", fields...)
+// recordAlways shows which entries of the lists have matched no process.
+func (t *telemetry) recordAlways(ctx context.Context, lists []*nameList) {
+	var unmatched []string
+	for _, list := range lists {
+		for _, entry := range list.entries {
+			var value int64
+			if !list.matched[entry] {
+				value = 1
+				unmatched = append(unmatched, entry)
+			}
+			labels := metric.WithAttributes(t.id, attribute.String("list", list.key), attribute.String("entry", entry))
+			t.builder.CappedprocessAlwaysUnmatched.Record(ctx, value, labels)
+		}
+	}
+	if len(unmatched) > 0 {
+		t.logOnce(zap.WarnLevel, "Some entries of always match no process so far. It may not be running, have another name, or be left out by include or exclude",
+			zap.Strings("entries", unmatched[:min(len(unmatched), maxLoggedEntries)]), zap.Int("unmatched", len(unmatched)))
+	}
+}
+
+func (t *telemetry) logOnce(level zapcore.Level, message string, fields ...zap.Field) {
+	if !t.logged[message] {
+		t.logged[message] = true
+		t.logger.Log(level, message+". This is logged once, and counted in the collector's telemetry", fields...)
 	}
 }

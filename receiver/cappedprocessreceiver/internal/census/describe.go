@@ -46,7 +46,9 @@ func (c *Census) classify(p *process, stat *source.Stat, changed bool) {
 	wanted.Put(Unit, wanted.Has(Unit) || rules.AlwaysUnits != nil)
 	// A label that cannot be read now keeps the value that it has in the old key.
 	r := c.rollupResource(p.key)
-	c.readOwner(p, wanted, &r)
+	if c.readOwner(p, wanted, &r) {
+		p.flags.Put(unsettled, true)
+	}
 	if c.readCgroup(p, wanted, &r) {
 		p.flags.Put(alwaysByUnit, rules.AlwaysUnits != nil && r.Has.Has(Unit) && rules.AlwaysUnits(r.Text[Unit]))
 	}
@@ -100,15 +102,16 @@ func (c *Census) complete(p *process, name string) (string, bool) {
 	return "", false
 }
 
-// readOwner sets the owner if it is wanted. It leaves r alone if the read fails.
-func (c *Census) readOwner(p *process, wanted Set[Label], r *Resource) {
+// readOwner sets the owner if it is wanted. It leaves r alone if the read fails, and tells whether that is because it blocked.
+func (c *Census) readOwner(p *process, wanted Set[Label], r *Resource) (blocked bool) {
 	if !wanted.Has(Owner) {
-		return
+		return false
 	}
 	owner, err := c.source.Owner(p.pid)
 	if c.succeeded(p, "status", err) {
 		r.set(Owner, clean(owner, maxText))
 	}
+	return errors.Is(err, source.ErrBlocked)
 }
 
 // readCgroup sets the wanted labels that come from the cgroup, and tells whether it did. It leaves r alone if the read fails.
@@ -134,14 +137,14 @@ func (c *Census) readCgroup(p *process, wanted Set[Label], r *Resource) bool {
 // read, and returns false if that is worth another try in the next scrape.
 func (c *Census) describe(p *process, r *Resource) bool {
 	wanted := c.policy.Labels
-	c.readOwner(p, wanted, r)
+	blocked := c.readOwner(p, wanted, r)
 	c.readCgroup(p, wanted, r)
 	if p.flags.Has(kernel) || p.flags.Has(exiting) {
 		// It has no program. As in host_metrics, these labels are empty.
 		for _, label := range []Label{Path, Command, CommandLine} {
 			r.Has.Put(label, wanted.Has(label))
 		}
-		return true
+		return !blocked
 	}
 	if wanted.Has(Path) {
 		if exe, err := c.source.Executable(p.pid); c.succeeded(p, "exe", err) {
@@ -149,7 +152,7 @@ func (c *Census) describe(p *process, r *Resource) bool {
 		}
 	}
 	if wanted&commandLabels == 0 {
-		return true
+		return !blocked
 	}
 	args, cut, err := c.source.Arguments(p.pid)
 	// Arguments vanish when the process exits.
@@ -157,7 +160,7 @@ func (c *Census) describe(p *process, r *Resource) bool {
 		p.seat.titled = len(args) == 1 && strings.Contains(args[0], " ")
 		c.setCommand(r, args, cut)
 	}
-	return !errors.Is(err, source.ErrBlocked)
+	return !blocked && !errors.Is(err, source.ErrBlocked)
 }
 
 func (c *Census) setCommand(r *Resource, args []string, cut bool) {

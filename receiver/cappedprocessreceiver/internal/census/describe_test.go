@@ -81,3 +81,19 @@ func TestWhereAnExecIsHiddenATitleStillEndsASeriesOnlyOnceInFourScrapes(t *testi
 	}
 	assert.Equal(t, Rotation/titleRotation, ended)
 }
+
+func TestAnOwnerThatBlockedIsReadAgainInTheNextScrape(t *testing.T) {
+	f := newFixture(t, Policy{MaxProcesses: 1, MaxGroups: 1})
+	f.census.policy.GroupBy = []Label{Owner}
+	f.Spawn(2, 1, "seated", 64<<20)
+	for _, p := range f.Processes {
+		p.Fails["status"] = source.ErrBlocked
+	}
+	require.Empty(t, f.scrape().Rows[0].Resource.Text[Owner])
+	for _, p := range f.Processes {
+		clear(p.Fails)
+	}
+	rows := f.scrape().Rows
+	assert.Equal(t, "root", rows[0].Resource.Text[Owner], "the seat")
+	assert.Equal(t, "root", rows[1].Resource.Text[Owner], "the rollup")
+}

@@ -116,6 +116,15 @@ type Report struct {
 	TimedOut bool
 }
 
+// Live returns what Ended would be if every series of the report ended. It stays valid after the next report.
+func (r *Report) Live() []Row {
+	last := Report{Ended: make([]Row, 0, len(r.Rows))}
+	for i := range r.Rows {
+		last.end(&r.Rows[i], r.Rows[i].Has)
+	}
+	return last.Ended
+}
+
 // end notes that some series of a row have ended.
 func (r *Report) end(row *Row, values Set[Value]) {
 	if values != 0 {

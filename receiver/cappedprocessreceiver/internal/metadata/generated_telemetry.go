@@ -26,6 +26,7 @@ type TelemetryBuilder struct {
 	meter                              metric.Meter
 	mu                                 sync.Mutex
 	registrations                      []metric.Registration
+	CappedprocessAlwaysUnmatched       metric.Int64Gauge
 	CappedprocessAlwaysUnseated        metric.Int64Gauge
 	CappedprocessProcesses             metric.Int64Gauge
 	CappedprocessReadFailures          metric.Int64Counter
@@ -65,6 +66,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	}
 	builder.meter = Meter(settings)
 	var err, errs error
+	builder.CappedprocessAlwaysUnmatched, err = builder.meter.Int64Gauge(
+		"otelcol_cappedprocess_always_unmatched",
+		metric.WithDescription("1 for an entry of `always` that has matched no process since the receiver started, and otherwise 0. [Development]"),
+		metric.WithUnit("{entry}"),
+	)
+	errs = errors.Join(errs, err)
 	builder.CappedprocessAlwaysUnseated, err = builder.meter.Int64Gauge(
 		"otelcol_cappedprocess_always_unseated",
 		metric.WithDescription("Processes that match `always` and have no seat, because more match than `max_processes`. [Development]"),
@@ -85,7 +92,7 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	errs = errors.Join(errs, err)
 	builder.CappedprocessScrapeFailures, err = builder.meter.Int64Counter(
 		"otelcol_cappedprocess_scrape_failures",
-		metric.WithDescription("Scrapes that could not list the processes. [Development]"),
+		metric.WithDescription("Scrapes that could not list the processes, stalled or panicked. [Development]"),
 		metric.WithUnit("{scrape}"),
 	)
 	errs = errors.Join(errs, err)

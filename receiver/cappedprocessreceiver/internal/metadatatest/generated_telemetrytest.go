@@ -21,6 +21,20 @@ func NewSettings(tt *componenttest.Telemetry) receiver.Settings {
 	return set
 }
 
+func AssertEqualCappedprocessAlwaysUnmatched(t *testing.T, tt *componenttest.Telemetry, dps []metricdata.DataPoint[int64], opts ...metricdatatest.Option) {
+	want := metricdata.Metrics{
+		Name:        "otelcol_cappedprocess_always_unmatched",
+		Description: "1 for an entry of `always` that has matched no process since the receiver started, and otherwise 0. [Development]",
+		Unit:        "{entry}",
+		Data: metricdata.Gauge[int64]{
+			DataPoints: dps,
+		},
+	}
+	got, err := tt.GetMetric("otelcol_cappedprocess_always_unmatched")
+	require.NoError(t, err)
+	metricdatatest.AssertEqual(t, want, got, opts...)
+}
+
 func AssertEqualCappedprocessAlwaysUnseated(t *testing.T, tt *componenttest.Telemetry, dps []metricdata.DataPoint[int64], opts ...metricdatatest.Option) {
 	want := metricdata.Metrics{
 		Name:        "otelcol_cappedprocess_always_unseated",
@@ -68,7 +82,7 @@ func AssertEqualCappedprocessReadFailures(t *testing.T, tt *componenttest.Teleme
 func AssertEqualCappedprocessScrapeFailures(t *testing.T, tt *componenttest.Telemetry, dps []metricdata.DataPoint[int64], opts ...metricdatatest.Option) {
 	want := metricdata.Metrics{
 		Name:        "otelcol_cappedprocess_scrape_failures",
-		Description: "Scrapes that could not list the processes. [Development]",
+		Description: "Scrapes that could not list the processes, stalled or panicked. [Development]",
 		Unit:        "{scrape}",
 		Data: metricdata.Sum[int64]{
 			Temporality: metricdata.CumulativeTemporality,

@@ -19,6 +19,7 @@ func TestSetupTelemetry(t *testing.T) {
 	tb, err := metadata.NewTelemetryBuilder(testTel.NewTelemetrySettings())
 	require.NoError(t, err)
 	defer tb.Shutdown()
+	tb.CappedprocessAlwaysUnmatched.Record(context.Background(), 1)
 	tb.CappedprocessAlwaysUnseated.Record(context.Background(), 1)
 	tb.CappedprocessProcesses.Record(context.Background(), 1)
 	tb.CappedprocessReadFailures.Add(context.Background(), 1)
@@ -27,6 +28,9 @@ func TestSetupTelemetry(t *testing.T) {
 	tb.CappedprocessSeatChanges.Add(context.Background(), 1)
 	tb.CappedprocessSkippedReads.Add(context.Background(), 1)
 	tb.CappedprocessTruncatedCommandLines.Add(context.Background(), 1)
+	AssertEqualCappedprocessAlwaysUnmatched(t, testTel,
+		[]metricdata.DataPoint[int64]{{Value: 1}},
+		metricdatatest.IgnoreTimestamp())
 	AssertEqualCappedprocessAlwaysUnseated(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())

@@ -177,7 +177,7 @@ func (fs *FS) Owner(pid int32) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fs.users.name(uid), nil
+	return fs.users.name(uid)
 }
 
 // Cgroup implements [source.Source].

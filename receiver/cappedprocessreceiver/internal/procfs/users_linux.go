@@ -4,50 +4,75 @@
 package procfs
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
 )
 
-// users is the passwd file of a root. os/user would read the collector's own.
+const passwdPath = "etc/passwd"
+
+// users knows the names of a root's users. os/user would read the collector's own.
 type users struct {
 	root    string
-	names   map[uint32]string
-	loaded  os.FileInfo
+	passwd  passwdFile
 	checked bool // in this scrape
+	blocked bool // the last check did not return
 }
 
-func (u *users) name(uid uint32) string {
+// passwdFile is one version of the file. info is nil until one has been read.
+type passwdFile struct {
+	names map[uint32]string
+	info  os.FileInfo
+}
+
+// name fails only if the file's disk has stalled before its first read. A uid would then stand in for every name.
+func (u *users) name(uid uint32) (string, error) {
 	if !u.checked {
 		u.checked = true
 		u.reload()
 	}
-	if name, ok := u.names[uid]; ok {
-		return name
+	if u.blocked && u.passwd.info == nil {
+		return "", fmt.Errorf("%s: %w", filepath.Join(u.root, passwdPath), source.ErrBlocked)
 	}
-	return strconv.FormatUint(uint64(uid), 10)
+	if name, ok := u.passwd.names[uid]; ok {
+		return name, nil
+	}
+	return strconv.FormatUint(uint64(uid), 10), nil
 }
 
 // reload keeps the names it has if the file cannot be read, so that owners do not flicker.
 func (u *users) reload() {
-	file, err := openInRoot(u.root, "etc/passwd")
+	root, last := u.root, u.passwd // The read may outlive this call, so it must not use u.
+	next, err := readOrAbandon(&stuckPasswd, root, func() (passwdFile, error) { return readPasswd(root, last) })
+	u.blocked = errors.Is(err, source.ErrBlocked)
+	if err == nil {
+		u.passwd = next
+	}
+}
+
+// readPasswd returns last if the file has not changed, or is not a regular one.
+func readPasswd(root string, last passwdFile) (passwdFile, error) {
+	file, err := openInRoot(root, passwdPath)
 	if err != nil {
-		return
+		return last, err
 	}
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil || !info.Mode().IsRegular() {
-		return
+		return last, err
 	}
-	if u.loaded != nil && os.SameFile(info, u.loaded) && info.Size() == u.loaded.Size() && info.ModTime().Equal(u.loaded.ModTime()) {
-		return
+	if last.info != nil && os.SameFile(info, last.info) && info.Size() == last.info.Size() && info.ModTime().Equal(last.info.ModTime()) {
+		return last, nil
 	}
-	if text, err := io.ReadAll(io.LimitReader(file, maxFile)); err == nil {
-		u.names, u.loaded = parsePasswd(text), info
-	}
+	text, err := io.ReadAll(io.LimitReader(file, maxFile))
+	return passwdFile{names: parsePasswd(text), info: info}, err
 }
 
 // openInRoot follows an absolute link as the host would, where the kernel can (Linux 5.6).

@@ -1,0 +1,133 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package cappedprocessreceiver
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component/componenttest"
+	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/consumer/consumertest"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+	"go.opentelemetry.io/collector/receiver"
+	"go.opentelemetry.io/collector/receiver/receivertest"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/metadata"
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/sourcetest"
+)
+
+// startReceiver returns after the first scrape. It must run in a synctest bubble.
+func startReceiver(t *testing.T, config string, src source.Source, next consumer.Metrics) (receiver.Metrics, *observer.ObservedLogs) {
+	cfg, err := loadConfig("initial_delay: 0s\nmax_processes: 1\n" + config)
+	require.NoError(t, err)
+	core, logs := observer.New(zap.InfoLevel)
+	set := receivertest.NewNopSettings(metadata.Type)
+	set.Logger = zap.New(core)
+	r, err := NewFactory().CreateMetrics(t.Context(), set, cfg, next)
+	require.NoError(t, err)
+	r.(*processReceiver).scraper.scanner.source = src
+	require.NoError(t, r.Start(t.Context(), componenttest.NewNopHost()))
+	synctest.Wait()
+	return r, logs
+}
+
+// requireAllEnded checks that the last batch ends exactly the series of the first.
+func requireAllEnded(t *testing.T, sink *consumertest.MetricsSink) {
+	batches := sink.AllMetrics()
+	first, last := flatten(t, batches[0]), flatten(t, batches[len(batches)-1])
+	require.Empty(t, last.live)
+	require.Len(t, last.ended, len(first.live))
+	for i, r := range first.live {
+		marker := last.ended[i]
+		assert.Equal(t, r.labels, marker.labels)
+		assert.Equal(t, r.start, marker.start)
+		assert.Equal(t, slices.Sorted(maps.Keys(r.values)), slices.Sorted(maps.Keys(marker.values)))
+		assert.Greater(t, marker.at.AsTime().UnixMilli(), r.at.AsTime().UnixMilli())
+		assert.Less(t, marker.at.AsTime().UnixMilli(), time.Now().UnixMilli())
+	}
+}
+
+func TestShutdownEndsEverySeriesUnlessMarkersAreOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host := sourcetest.NewHost()
+		host.Spawn(2, 1, "api", 64<<20)
+		var on, off consumertest.MetricsSink
+		r, _ := startReceiver(t, everything, host, &on)
+		require.NoError(t, r.Shutdown(t.Context()))
+		requireAllEnded(t, &on)
+
+		r, _ = startReceiver(t, "stale_markers: false", host, &off)
+		require.NoError(t, r.Shutdown(t.Context()))
+		assert.Len(t, off.AllMetrics(), 1)
+	})
+}
+
+// closeRecorder tells when its source has been closed.
+type closeRecorder struct {
+	source.Source
+	closed chan struct{}
+}
+
+func (c closeRecorder) Close() error {
+	close(c.closed)
+	return nil
+}
+
+func TestShutdownLeavesAStalledScrapeBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host, disk := sourcetest.NewHost(), make(chan struct{})
+		began := time.Now()
+		host.OnLook = func(int32) {
+			if time.Now().After(began) {
+				<-disk
+			}
+		}
+		src := closeRecorder{Source: host, closed: make(chan struct{})}
+		var sink consumertest.MetricsSink
+		r, logs := startReceiver(t, "collection_interval: 1s", src, &sink)
+		time.Sleep(10 * time.Second)
+
+		require.NoError(t, r.Shutdown(t.Context()))
+		assert.Equal(t, 10*time.Second+shutdownWait, time.Since(began))
+		assert.Equal(t, 1, logs.FilterMessageSnippet("without the scrape in progress").Len())
+		requireAllEnded(t, &sink)
+
+		select {
+		case <-src.closed:
+			t.Fatal("the source was closed under a read")
+		default:
+		}
+		close(disk)
+		<-src.closed
+	})
+}
+
+func TestShutdownGivesUpOnAPipelineThatRetriesTheMarkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		backendDown, err := consumer.NewMetrics(func(ctx context.Context, md pmetric.Metrics) error {
+			if len(flatten(t, md).ended) > 0 {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		})
+		require.NoError(t, err)
+		r, logs := startReceiver(t, "", sourcetest.NewHost(), backendDown)
+		time.Sleep(time.Second)
+
+		began := time.Now()
+		require.NoError(t, r.Shutdown(t.Context()))
+		assert.Equal(t, shutdownWait, time.Since(began))
+		assert.Equal(t, 1, logs.FilterMessageSnippet("refused the markers").Len())
+	})
+}
