@@ -17,6 +17,19 @@ import (
 
 var pageSize = os.Getpagesize()
 
+func inMemory(file []byte) *source {
+	return &source{ReaderAt: bytes.NewReader(file), size: uint64(len(file))}
+}
+
+func parseAll(file []byte) (*Contents, error) {
+	all := &collector{limit: noLimit}
+	summary, err := parse(inMemory(file), all)
+	if err != nil {
+		return nil, err
+	}
+	return all.contents(summary), nil
+}
+
 // requireOnlyTrue fails on a record that was not written last, and on a loss that goes unreported.
 func requireOnlyTrue(t *testing.T, want, got *Contents) {
 	t.Helper()
@@ -42,7 +55,7 @@ func requireOnlyTrue(t *testing.T, want, got *Contents) {
 func requireRecovers(t *testing.T, path string, want *Contents, file []byte) *Contents {
 	t.Helper()
 	require.NoError(t, os.WriteFile(path, file, 0o600))
-	store, got, err := Open(path)
+	store, got, err := Open(path, noLimit)
 	require.NoError(t, err)
 	defer store.Close()
 	requireOnlyTrue(t, want, got)
@@ -70,8 +83,8 @@ func structure(file []byte) (offsets []int) {
 	}
 	span(0, pageHeaderSize+metaSize)
 	span(pageSize, pageHeaderSize+metaSize)
-	m, _ := newestMeta(file)
-	w := newWalker(file, m)
+	m, _ := newestMeta(inMemory(file))
+	w := newWalker(inMemory(file), m)
 	for id := 2; id < len(w.use); id++ {
 		if page := file[id*pageSize:]; w.use[id] != free {
 			perElement := map[uint16]int{freelistPage: 8, branchPage: elementSize + keySize, leafPage: elementSize}[native.Uint16(page[8:])]
@@ -93,7 +106,7 @@ func flipEveryBit(t *testing.T, want *Contents) {
 	for _, offset := range structure(file) {
 		for bit := range 8 {
 			file[offset] ^= 1 << bit
-			got, _, err := parse(file)
+			got, err := parseAll(file)
 			require.NoError(t, err, "bit %d of byte %d", bit, offset)
 			requireOnlyTrue(t, want, got)
 			if got.Damage == nil {
@@ -128,6 +141,11 @@ func TestAnyTruncation(t *testing.T) {
 	path, file := writeFile(t, want)
 	kept := 0
 	for size := 1; size < len(file); size += pageSize * 3 / 4 {
+		if size < 5*pageSize && !bytes.Contains(file[:size/pageSize*pageSize], []byte(bucketName)) {
+			// What is left could be the start of any bbolt file.
+			requireUntouched(t, file[:size])
+			continue
+		}
 		got := requireRecovers(t, path, want, file[:size])
 		require.GreaterOrEqual(t, len(got.Processes), kept, "a longer file gives less")
 		kept = len(got.Processes)
@@ -138,7 +156,7 @@ func TestAnyTruncation(t *testing.T) {
 func TestAnyZeroedPageCostsAtMostItsOwnRecords(t *testing.T) {
 	want := sample(150)
 	path, file := writeFile(t, want)
-	m, _ := newestMeta(file)
+	m, _ := newestMeta(inMemory(file))
 	for id := range int(m.pages) {
 		zeroed := slices.Clone(file)
 		clear(zeroed[id*pageSize:][:pageSize])
@@ -169,7 +187,12 @@ func TestAFileThatWasHandledAsText(t *testing.T) {
 		bytes.ToValidUTF8(file, []byte("\uFFFD")),
 		slices.Concat([]byte("\uFEFF"), file),
 	} {
-		require.Error(t, requireRecovers(t, path, want, mangled).Damage)
+		if _, err := parseAll(mangled); err != nil {
+			// No page is in its place any longer, so nothing proves that the file is ours.
+			requireUntouched(t, mangled)
+		} else {
+			require.Error(t, requireRecovers(t, path, want, mangled).Damage)
+		}
 	}
 	assert.NoError(t, requireRecovers(t, path, want, append(file, '\n')).Damage)
 }
@@ -186,7 +209,7 @@ func TestRandomGarbage(t *testing.T) {
 				spoilt[i] = byte(random.Uint32())
 			}
 		}
-		got, _, err := parse(spoilt)
+		got, err := parseAll(spoilt)
 		require.NoError(t, err)
 		if requireOnlyTrue(t, want, got); round%30 == 0 {
 			requireRecovers(t, path, want, spoilt)
@@ -204,7 +227,7 @@ func TestDamageWhileOpenIsAnErrorAndFreesThePath(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			path, file := writeFile(t, sample(150))
-			store, _, err := Open(path)
+			store, _, err := Open(path, noLimit)
 			require.NoError(t, err)
 			require.NoError(t, damage(path, len(file)))
 			changes := &Changes{Processes: sample(3).Processes}

@@ -6,8 +6,11 @@ package ringstore
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/fnv"
+	"io"
+	"slices"
 )
 
 // bbolt's file layout, version 2. It is in the byte order of the machine.
@@ -30,20 +33,40 @@ const (
 	maxPageSize = 64 << 10
 	// A tree of a million records is four pages deep.
 	maxDepth = 32
+	// maxNodeSize bounds a branch or a leaf with its overflow pages. Our largest,
+	// the leaf with the experiments, is under 64 KiB.
+	maxNodeSize = 1 << 20
+	// maxFreelistSize has room for every page of the largest file.
+	maxFreelistSize = maxFileSize/minPageSize*8 + maxPageSize
 )
 
 var native = binary.NativeEndian
+
+// source is a file that is read piece by piece. Mapping it would add all of it to our RSS.
+type source struct {
+	io.ReaderAt
+	size uint64
+	// err is the first failure to read. It is the disk's fault, and no sign of damage.
+	err error
+}
+
+// read fills b, with zeros where the file has nothing.
+func (s *source) read(b []byte, offset uint64) []byte {
+	n, err := s.ReadAt(b, int64(offset))
+	if s.err == nil && !errors.Is(err, io.EOF) {
+		s.err = err
+	}
+	clear(b[n:])
+	return b
+}
 
 // meta is one of the two pages that say where a transaction's tree begins.
 type meta struct {
 	pageSize, root, freelist, pages, txid uint64
 }
 
-func readMeta(file []byte, offset uint64) (meta, bool) {
-	if uint64(len(file)) < offset+pageHeaderSize+metaSize {
-		return meta{}, false
-	}
-	b := file[offset+pageHeaderSize:][:metaSize]
+func readMeta(file *source, offset uint64) (meta, bool) {
+	b := file.read(make([]byte, metaSize), offset+pageHeaderSize)
 	sum := fnv.New64a()
 	sum.Write(b[:56])
 	m := meta{
@@ -58,7 +81,7 @@ func readMeta(file []byte, offset uint64) (meta, bool) {
 }
 
 // newestMeta returns the meta page that bbolt would use, and how many are valid.
-func newestMeta(file []byte) (newest meta, valid int) {
+func newestMeta(file *source) (newest meta, valid int) {
 	if m, ok := readMeta(file, 0); ok {
 		newest, valid = m, 1
 	}
@@ -91,15 +114,17 @@ type element struct {
 // walker visits a file's pages, each at most once, and goes on past a fault.
 type walker struct {
 	meta
-	file []byte
+	file *source
 	use  []pageUse
+	// buffers holds the page that is being visited at each depth.
+	buffers [maxDepth + 2][]byte
 	// freeKnown means that nothing contradicts the freelist.
 	freeKnown bool
 	damage    error
 }
 
-func newWalker(file []byte, m meta) *walker {
-	w := &walker{meta: m, file: file, use: make([]pageUse, min(m.pages, uint64(len(file))/m.pageSize))}
+func newWalker(file *source, m meta) *walker {
+	w := &walker{meta: m, file: file, use: make([]pageUse, min(m.pages, file.size/m.pageSize))}
 	if uint64(len(w.use)) < m.pages {
 		w.fault("the file ends after %d of its %d pages", len(w.use), m.pages)
 	}
@@ -113,15 +138,25 @@ func (w *walker) fault(format string, args ...any) {
 	}
 }
 
-// claim returns a page with its overflow, unless it is out of range or taken.
-func (w *walker) claim(id uint64) []byte {
+// claim returns a branch or a leaf, which is valid until the next claim at its depth.
+func (w *walker) claim(id uint64, depth int) []byte {
+	w.buffers[depth] = w.claimInto(w.buffers[depth], id, maxNodeSize)
+	return w.buffers[depth]
+}
+
+// claimInto reads a page with its overflow, unless it is out of range, too large or taken.
+func (w *walker) claimInto(buffer []byte, id, maxSize uint64) []byte {
+	read := func(size uint64) []byte {
+		buffer = slices.Grow(buffer[:0], int(size))
+		return w.file.read(buffer[:size], id*w.pageSize)
+	}
 	if id < 2 || id >= uint64(len(w.use)) {
 		w.fault("page %d is out of range", id)
 		return nil
 	}
-	page := w.file[id*w.pageSize:]
+	page := read(w.pageSize)
 	end := id + 1 + uint64(native.Uint32(page[12:]))
-	if native.Uint64(page) != id || end > uint64(len(w.use)) {
+	if native.Uint64(page) != id || end > uint64(len(w.use)) || (end-id)*w.pageSize > maxSize {
 		w.fault("page %d has a bad header", id)
 		return nil
 	}
@@ -135,11 +170,14 @@ func (w *walker) claim(id uint64) []byte {
 	for i := id; i < end; i++ {
 		w.use[i] = reached
 	}
-	return page[:(end-id)*w.pageSize]
+	if end > id+1 {
+		return read((end - id) * w.pageSize)
+	}
+	return page
 }
 
 func (w *walker) readFreelist() {
-	page := w.claim(w.freelist)
+	page := w.claimInto(nil, w.freelist, maxFreelistSize)
 	if page == nil || native.Uint16(page[8:]) != freelistPage {
 		w.fault("page %d is not the freelist", w.freelist)
 		return
@@ -211,7 +249,7 @@ func (w *walker) walk(t *tree, page []byte, depth int) (first []byte) {
 		}
 		if kind == branchPage {
 			// bbolt finds a child by this key when it writes, and adds a twin if it cannot.
-			if !bytes.Equal(e.key, w.walk(t, w.claim(e.child), depth+1)) {
+			if !bytes.Equal(e.key, w.walk(t, w.claim(e.child, depth+1), depth+1)) {
 				w.fault("page %d disagrees with its child %d", id, e.child)
 			}
 			continue
@@ -219,7 +257,7 @@ func (w *walker) walk(t *tree, page []byte, depth int) (first []byte) {
 		if bytes.Compare(t.lastKey, e.key) >= 0 {
 			w.fault("page %d has keys out of order", id)
 		}
-		t.lastKey = e.key
+		t.lastKey = append(t.lastKey[:0], e.key...)
 		t.visit(e)
 	}
 	return first
@@ -233,21 +271,11 @@ func (w *walker) walkBucket(bucket element, visit func(element)) (sequence uint6
 	}
 	page := bucket.value[bucketHeaderSize:]
 	if root := native.Uint64(bucket.value); root != 0 {
-		page = w.claim(root)
+		page = w.claim(root, 0)
 	} else if len(page) >= pageHeaderSize && (native.Uint64(page) != 0 || native.Uint16(page[8:]) != leafPage) {
 		w.fault("an inline bucket has a bad header")
 		return 0
 	}
 	w.walk(&tree{visit: visit}, page, 0)
 	return native.Uint64(bucket.value[8:])
-}
-
-// orphans returns the pages that are neither free nor in the tree.
-func (w *walker) orphans() (ids []uint64) {
-	for id := 2; id < len(w.use); id++ {
-		if w.use[id] == unreached {
-			ids = append(ids, uint64(id))
-		}
-	}
-	return ids
 }

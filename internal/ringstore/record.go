@@ -9,7 +9,7 @@
 // and lets bbolt write only to a file that has passed that walk.
 //
 // Times are Unix nanoseconds, taken from the data points. Ticks are nanoseconds
-// too, on a clock that runs only while data arrives.
+// too, on the collector's own clock, which counts only while data arrives.
 package ringstore
 
 import "time"
@@ -209,12 +209,14 @@ type Arm struct {
 	Processes, PointsIn, PointsOut int64
 }
 
-// Contents is all that a file holds.
+// Contents is what is kept of a file.
 type Contents struct {
 	Processes []Process
 	Workloads []Workload
 	// Experiments are in order of age, oldest first.
 	Experiments []Experiment
+	// DroppedProcesses and DroppedWorkloads count the records beyond the limit of Open.
+	DroppedProcesses, DroppedWorkloads int
 	// Damage is the first fault found in the file, if any. The records are then
 	// those that could still be read.
 	Damage error

@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+const noLimit = 1 << 30
+
 var epoch = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC).UnixNano()
 
 // sampleProcess sets every field. The fixture holds these records, so they must not change.
@@ -68,7 +70,7 @@ func tempPath(t *testing.T) string { return filepath.Join(t.TempDir(), "rings.db
 
 func mustOpen(t *testing.T, path string) (*Store, *Contents) {
 	t.Helper()
-	store, contents, err := Open(path)
+	store, contents, err := Open(path, noLimit)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	return store, contents

@@ -17,9 +17,6 @@ import (
 )
 
 const (
-	// DamagedSuffix ends the name of a file that was set aside. Only the last is kept.
-	DamagedSuffix = ".damaged"
-
 	// lockWait is below bbolt's retry step, so that a held lock fails at once.
 	lockWait = time.Millisecond
 	// growStep replaces bbolt's doubling, which would waste up to half of the file.
@@ -28,77 +25,88 @@ const (
 	fillPercent = 0.8
 )
 
+var errChanged = errors.New("another writer changed it while it was being checked")
+
 // Store is a state file that is open for writing. It is not safe for concurrent use.
 type Store struct {
 	path string
 	db   *bbolt.DB
 	file *os.File
+	// limit is the most processes, and the most workloads, that are kept of a file.
+	limit int
 	// broken means that bbolt panicked, and may still hold its own locks.
 	broken bool
 }
 
-// Open locks the file for writing and returns what it holds. It creates a
-// missing file, sets a damaged one aside and starts anew with what could be
-// read, and leaves a newer or a foreign one untouched.
+// Open locks the file for writing and returns what it holds: of the processes, and of
+// the workloads, the most recently seen up to limit. It creates a missing file. It
+// replaces one that is damaged, holds more than that or is mostly empty by one with
+// those records. It leaves untouched a newer file, and any that is not provably ours.
 //
 // A file that can be read but not written, such as a locked one, gives its
 // contents along with the error.
-func Open(path string) (*Store, *Contents, error) {
+func Open(path string, limit int) (*Store, *Contents, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	contents, txid, err := inspect(path)
+	if err := finishReplacement(path); err != nil {
+		return nil, nil, err
+	}
+	contents, summary, err := load(path, limit)
 	if err != nil {
-		return nil, contents, err
+		return nil, nil, err
 	}
-	s := &Store{path: path}
-	if err = s.guard(func() error { return s.open(txid) }); err != nil {
-		return nil, contents, errors.Join(fmt.Errorf("cannot open %q for writing: %w", path, err), s.Close())
-	}
-	if txid == 0 {
-		// A new file gets its format version, and what was salvaged from the old one.
-		err = s.Write(&Changes{Processes: contents.Processes, Workloads: contents.Workloads, Experiments: contents.Experiments})
-		if err != nil {
-			return nil, contents, errors.Join(err, s.Close())
+	s := &Store{path: path, limit: limit}
+	if err = s.takeOver(contents, summary); err != nil {
+		if errors.Is(err, ErrLocked) {
+			contents.Damage = nil // It is the holder's to repair.
 		}
+		return nil, contents, errors.Join(fmt.Errorf("cannot open %q for writing: %w", path, err), s.Close())
 	}
 	return s, contents, nil
 }
 
-// inspect reads the file, and moves it away if it is damaged. The transaction
-// is zero if no file is left.
-func inspect(path string) (contents *Contents, txid uint64, err error) {
+// load reads the file. A missing or an empty one holds nothing, as of transaction zero.
+func load(path string, limit int) (*Contents, *Summary, error) {
 	info, err := statRegular(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
-		return &Contents{}, 0, os.MkdirAll(filepath.Dir(path), 0o750)
+		return &Contents{}, &Summary{}, os.MkdirAll(filepath.Dir(path), 0o750)
+	}
+	kept := &collector{limit: limit}
+	summary, err := Scan(path, kept)
+	if errors.Is(err, ErrForeign) {
+		return nil, nil, fmt.Errorf("%w. It is left untouched: change state.path, or move the file away", err)
 	}
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
-	file, err := readCopy(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	if contents, txid, err = parse(file); err != nil {
-		return nil, 0, fmt.Errorf("leaving %q untouched: %w", path, err)
-	}
-	if contents.Damage == nil {
-		return contents, txid, nil
-	}
+	return kept.contents(summary), summary, nil
+}
 
-	// A read-only open takes the lock, and looks at no more than the meta pages.
-	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockWait})
-	if errors.Is(err, berrors.ErrTimeout) {
-		contents.Damage = nil // It is the holder's to repair.
-		return contents, 0, fmt.Errorf("cannot open %q for writing: %w", path, ErrLocked)
+// takeOver opens the file, and makes it hold the contents and no more.
+func (s *Store) takeOver(contents *Contents, summary *Summary) error {
+	excess := contents.DroppedProcesses+contents.DroppedWorkloads > 0
+	if contents.Damage != nil || excess || summary.mostlyEmpty() {
+		txid, err := replace(s.path, contents, summary.txid)
+		if err == nil {
+			return s.guard(func() error { return s.open(txid) })
+		}
+		if contents.Damage != nil {
+			return fmt.Errorf("it is damaged (%w), and cannot be replaced: %w", contents.Damage, err)
+		}
+		// A sound file can serve without shrinking, as it must where only the file itself is writable.
 	}
-	if err == nil {
-		_ = db.Close() // Nothing was written.
+	if err := s.guard(func() error { return s.open(summary.txid) }); err != nil {
+		return err
 	}
-	if err = os.Rename(path, path+DamagedSuffix); err != nil {
-		return contents, 0, fmt.Errorf("cannot set the damaged file aside (%w): %w", contents.Damage, err)
+	if excess {
+		return s.guard(func() error { return s.db.Update(func(tx *bbolt.Tx) error { return rewrite(tx, contents) }) })
 	}
-	return contents, 0, nil
+	if summary.txid == 0 {
+		// A new file gets its format version.
+		return s.Write(&Changes{})
+	}
+	return nil
 }
 
 func (s *Store) open(checked uint64) (err error) {
@@ -123,7 +131,7 @@ func (s *Store) open(checked uint64) (err error) {
 	return s.db.View(func(tx *bbolt.Tx) error {
 		// A new file begins at transaction 1.
 		if uint64(tx.ID()) != max(checked, 1) {
-			return errors.New("another writer changed it while it was being checked")
+			return errChanged
 		}
 		return nil
 	})
@@ -151,6 +159,14 @@ func (s *Store) Write(changes *Changes) error {
 		return fmt.Errorf("cannot write %q: %w", s.path, err)
 	}
 	return nil
+}
+
+// rewrite makes the contents all that the file holds.
+func rewrite(tx *bbolt.Tx, c *Contents) error {
+	if err := tx.DeleteBucket([]byte(bucketName)); err != nil {
+		return err
+	}
+	return write(tx, &Changes{Processes: c.Processes, Workloads: c.Workloads, Experiments: c.Experiments})
 }
 
 func write(tx *bbolt.Tx, changes *Changes) error {
@@ -218,16 +234,29 @@ func (s *Store) Size() (int64, error) {
 // Close releases the file.
 func (s *Store) Close() error {
 	if s.broken {
-		// bbolt's Close could wait for ever, and its mapping keeps the file
-		// locked. Moving the file away frees the path for the next Open.
-		var err error
-		if _, gone := s.Size(); gone == nil {
-			err = os.Rename(s.path, s.path+DamagedSuffix)
-		}
-		return errors.Join(err, s.file.Close())
+		return s.abandon()
 	}
 	if s.db == nil {
 		return nil
 	}
 	return s.db.Close()
+}
+
+// abandon frees the path of a broken store for the next Open. bbolt's Close could
+// wait for ever, and its mapping keeps the file locked, so the file is set aside.
+func (s *Store) abandon() error {
+	if _, gone := s.Size(); gone != nil {
+		return s.file.Close()
+	}
+	// The file is ours even if nothing in it shows that any longer.
+	salvaged := &Contents{}
+	kept := &collector{limit: s.limit}
+	if summary, err := scanFile(s.file, kept); err == nil {
+		salvaged = kept.contents(summary)
+	}
+	_, err := writeReplacement(s.path, salvaged)
+	if err = errors.Join(err, s.file.Close()); err != nil {
+		return err
+	}
+	return swap(s.path, true)
 }

@@ -95,7 +95,7 @@ func TestAReaderBesideAWriterSeesWholeTransactions(t *testing.T) {
 func TestALockedFileIsReadButNotTaken(t *testing.T) {
 	path, _ := writeFile(t, sample(10))
 	mustOpen(t, path)
-	_, contents, err := Open(path)
+	_, contents, err := Open(path, noLimit)
 	require.ErrorIs(t, err, ErrLocked)
 	assert.Equal(t, sample(10), contents)
 	assert.NoFileExists(t, path+DamagedSuffix)
@@ -123,7 +123,7 @@ func TestNewerAndForeignFilesAreLeftUntouched(t *testing.T) {
 		before, err := os.ReadFile(c.path)
 		require.NoError(t, err)
 
-		_, _, err = Open(c.path)
+		_, _, err = Open(c.path, noLimit)
 		require.ErrorIs(t, err, c.want)
 		_, err = Read(c.path)
 		require.ErrorIs(t, err, c.want)
@@ -140,7 +140,9 @@ func appendChecksum(key, body []byte) []byte {
 
 func TestADamagedFileBehindALinkIsReplacedWhereItLies(t *testing.T) {
 	target, link := tempPath(t), tempPath(t)
-	require.NoError(t, os.WriteFile(target, make([]byte, 1<<16), 0o600))
+	_, file := writeFile(t, sample(10))
+	clear(file[:2*pageSize])
+	require.NoError(t, os.WriteFile(target, file, 0o600))
 	if err := os.Symlink(target, link); err != nil {
 		t.Skip("this system makes no links:", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/processor"
@@ -37,8 +38,11 @@ type engine struct {
 	matcher    *rules.ResourceMatcher
 	classifier *policy.Classifier
 	state      *stateFile
+	status     *status
 	telemetry  *metadata.TelemetryBuilder
 	batches    sync.Pool
+
+	classifying, reporting *feature
 
 	thinned     [ringstore.Rings]atomic.Int64
 	ruleErrors  atomic.Int64
@@ -52,7 +56,7 @@ type batch struct {
 	thinned  [ringstore.Rings]int64
 }
 
-func startEngine(set processor.Settings, cfg *Config) (*engine, error) {
+func startEngine(ctx context.Context, set processor.Settings, cfg *Config) (*engine, error) {
 	matcher, err := cfg.compileRules()
 	if err != nil {
 		return nil, err
@@ -61,14 +65,18 @@ func startEngine(set processor.Settings, cfg *Config) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	status := &status{logger: set.Logger, path: cfg.State.Path, hosts: map[*user]component.Host{}}
 	e := &engine{
 		cfg: cfg, logger: set.Logger, reader: newReader(cfg), matcher: matcher, telemetry: telemetry,
-		classifier: policy.New(cfg.policy()),
-		batches:    sync.Pool{New: func() any { return &batch{} }},
+		classifier:  policy.New(cfg.policy()),
+		batches:     sync.Pool{New: func() any { return &batch{} }},
+		status:      status,
+		classifying: &feature{status: status, loss: "metrics pass without a ring, and ring state is not saved"},
+		reporting:   &feature{status: status, loss: "the processor's telemetry is missing"},
 	}
-	e.state = openStateFile(cfg.State, e.classifier, set.Logger)
+	e.state = openStateFile(ctx, cfg.State, e.classifier, e.classifying)
 	if err := e.registerTelemetry(set.ID); err != nil {
-		e.stop(context.Background())
+		e.stop(ctx)
 		return nil, err
 	}
 	e.logStart()
@@ -86,8 +94,23 @@ func (e *engine) process(ctx context.Context, md pmetric.Metrics) (pmetric.Metri
 
 	resources := md.ResourceMetrics()
 	before := resources.Len()
-	resources.RemoveIf(func(rm pmetric.ResourceMetrics) bool { return !e.classify(ctx, b, rm) })
+	resources.RemoveIf(func(rm pmetric.ResourceMetrics) bool {
+		// A panic must end here: one that leaves RemoveIf would leave holes in the batch.
+		defer e.classifying.stopOnPanic()
+		return !e.classifying.off.Load() && !e.classify(ctx, b, rm)
+	})
+	if !e.classifying.off.Load() {
+		e.finish(b)
+	}
+	if before > 0 && resources.Len() == 0 {
+		return md, processorhelper.ErrSkipProcessingData
+	}
+	return md, nil
+}
 
+// finish adds up the counts of a batch, and logs what has happened.
+func (e *engine) finish(b *batch) {
+	defer e.classifying.stopOnPanic()
 	for ring, points := range b.thinned {
 		if points != 0 {
 			e.thinned[ring].Add(points)
@@ -103,10 +126,6 @@ func (e *engine) process(ctx context.Context, md pmetric.Metrics) (pmetric.Metri
 	for _, event := range e.classifier.Events() {
 		e.logEvent(&event)
 	}
-	if before > 0 && resources.Len() == 0 {
-		return md, processorhelper.ErrSkipProcessingData
-	}
-	return md, nil
 }
 
 // classify labels and thins one resource, and reports whether anything is left of it.

@@ -65,7 +65,8 @@ type replay struct {
 	rand *rand.Rand
 	now  time.Time
 	// step is the scrape interval.
-	step time.Duration
+	step       time.Duration
+	logOptions []zap.Option
 
 	processor processor.Metrics
 	telemetry *componenttest.Telemetry
@@ -101,7 +102,7 @@ func (r *replay) start() {
 	r.telemetry, r.status = componenttest.NewTelemetry(), statusHost{Host: componenttest.NewNopHost()}
 	set := metadatatest.NewSettings(r.telemetry)
 	core, logs := observer.New(zap.InfoLevel)
-	set.Logger, r.logs = zap.New(core), logs
+	set.Logger, r.logs = zap.New(core, r.logOptions...), logs
 	next, err := consumer.NewMetrics(func(_ context.Context, md pmetric.Metrics) error {
 		r.out = md
 		return nil

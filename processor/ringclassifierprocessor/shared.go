@@ -33,25 +33,25 @@ type user struct {
 	joined  bool
 }
 
-func (u *user) start(_ context.Context, host component.Host) (err error) {
+func (u *user) start(ctx context.Context, host component.Host) (err error) {
 	u.engines.mu.Lock()
 	defer u.engines.mu.Unlock()
 	key := engineKey{u.set.ID, u.cfg}
 	if u.engine = u.engines.running[key]; u.engine == nil {
-		if u.engine, err = startEngine(u.set, u.cfg); err != nil {
+		if u.engine, err = startEngine(ctx, u.set, u.cfg); err != nil {
 			return err
 		}
 		u.engines.running[key] = u.engine
 	}
 	u.joined = true
-	u.engine.state.join(u, host)
+	u.engine.status.join(u, host)
 	return nil
 }
 
 func (u *user) shutdown(ctx context.Context) error {
 	u.engines.mu.Lock()
 	defer u.engines.mu.Unlock()
-	if u.joined && u.engine.state.leave(u) == 0 {
+	if u.joined && u.engine.status.leave(u) == 0 {
 		delete(u.engines.running, engineKey{u.set.ID, u.cfg})
 		u.engine.stop(ctx)
 	}

@@ -5,97 +5,158 @@ package ringclassifierprocessor
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.uber.org/zap"
 
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
 	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/policy"
 )
 
-// maxRetryWait bounds the back-off. Each try reads the whole file.
-const maxRetryWait = time.Minute
+const (
+	// maxRetryWait bounds the back-off. Each try reads the whole file.
+	maxRetryWait = time.Minute
+	// diskWait is how long Start and Shutdown wait for the disk, and how long a call takes before it counts as stalled.
+	diskWait = 4 * time.Second
+)
 
-// stateFile keeps the file in step with the classifier, in the background.
+var errStalled = fmt.Errorf("the disk has not answered for %s", diskWait)
+
+// stateFile keeps the file in step with the classifier, on a goroutine of its own.
 // Whatever goes wrong with it, the classifier goes on from memory.
 type stateFile struct {
 	cfg        StateConfig
 	classifier *policy.Classifier
-	logger     *zap.Logger
+	status     *status
+	// Once classifying is off, the memory is in doubt and is no longer saved.
+	saving, classifying *feature
 
-	// Only the flushing goroutine uses these, once it runs.
+	// Only the goroutine uses these.
+	path      *pathLock
 	store     *ringstore.Store
 	restored  bool
 	retryWait time.Duration
 	retryAt   time.Time
 
-	stopping, stopped chan struct{}
+	// releaseStart lets openStateFile return. It may be called many times.
+	releaseStart func()
+	// stopping asks for the last flush, and abandoned means that nobody waits for it any longer.
+	stopping, abandoned, stopped chan struct{}
 
 	size, errors atomic.Int64
 	synced       atomic.Pointer[time.Time]
-
-	// mu guards the status.
-	mu      sync.Mutex
-	hosts   map[*user]component.Host
-	failure error
 }
 
 // openStateFile loads the state before it returns, so that the first scrape has it.
-func openStateFile(cfg StateConfig, classifier *policy.Classifier, logger *zap.Logger) *stateFile {
+// If the disk stalls, it returns without, and the state is merged in when it comes.
+func openStateFile(ctx context.Context, cfg StateConfig, classifier *policy.Classifier, classifying *feature) *stateFile {
+	released := make(chan struct{})
 	s := &stateFile{
-		cfg: cfg, classifier: classifier, logger: logger,
-		stopping: make(chan struct{}), stopped: make(chan struct{}),
-		hosts: map[*user]component.Host{},
+		cfg: cfg, classifier: classifier, status: classifying.status,
+		saving:       &feature{status: classifying.status, loss: "ring state is not saved"},
+		classifying:  classifying,
+		path:         usePathLock(cfg.Path),
+		releaseStart: sync.OnceFunc(func() { close(released) }),
+		stopping:     make(chan struct{}),
+		abandoned:    make(chan struct{}),
+		stopped:      make(chan struct{}),
 	}
 	s.synced.Store(new(time.Now()))
-	s.open()
 	go s.run()
+	select {
+	case <-released:
+	case <-ctx.Done():
+	}
 	return s
 }
 
 func (s *stateFile) run() {
 	defer close(s.stopped)
+	defer s.path.discard()
+	defer s.releaseStart()
+	defer s.saving.stopOnPanic()
+	defer s.closeStore()
+
+	finished := s.step(s.open)
+	s.releaseStart()
 	ticker := time.NewTicker(s.cfg.FlushInterval)
 	defer ticker.Stop()
-	for {
+	for !finished {
 		select {
 		case <-ticker.C:
-			s.flush(false)
 		case <-s.stopping:
-			s.flush(true)
-			s.closeStore()
-			return
 		}
+		finished = s.step(func() { s.flush(false) })
 	}
 }
 
-// close writes everything. A stuck disk holds it up only until ctx ends.
+// step does some work under the lock of the path, and reports whether the goroutine should
+// end. The last flush comes under the same lock, so that a successor finds the file free.
+func (s *stateFile) step(work func()) (finished bool) {
+	locked := false
+	s.watch(func() { locked = s.path.lock(s.abandoned) })
+	if !locked {
+		return true
+	}
+	defer s.path.unlock()
+	if s.classifying.off.Load() {
+		s.closeStore()
+		return true
+	}
+	work()
+	select {
+	case <-s.stopping:
+		s.flush(true)
+		s.closeStore()
+		return true
+	default:
+		return false
+	}
+}
+
+// watch makes a call that waits for the disk, and reports a stall while the call lasts.
+func (s *stateFile) watch(call func()) {
+	timer := time.AfterFunc(diskWait, func() {
+		defer s.releaseStart()
+		defer s.saving.stopOnPanic()
+		s.errors.Add(1)
+		s.status.setSaveError(errStalled)
+	})
+	defer timer.Stop()
+	call()
+}
+
+// close writes everything. If the disk is too slow, the writing goes on in the background.
 func (s *stateFile) close(ctx context.Context) {
 	close(s.stopping)
+	ctx, cancel := context.WithTimeoutCause(ctx, diskWait, fmt.Errorf("the disk has not finished in %s", diskWait))
+	defer cancel()
 	select {
 	case <-s.stopped:
 	case <-ctx.Done():
-		s.logger.Warn("Shutting down before the ring state is written", zap.String("path", s.cfg.Path), zap.Error(ctx.Err()))
+		close(s.abandoned)
+		s.status.logger.Warn("Shutting down before the ring state is written", zap.String("path", s.cfg.Path), zap.Error(context.Cause(ctx)))
 	}
 }
 
 func (s *stateFile) open() {
-	store, contents, err := ringstore.Open(s.cfg.Path)
+	var contents *ringstore.Contents
+	var err error
+	s.watch(func() { s.store, contents, err = ringstore.Open(s.cfg.Path, s.cfg.MaxEntries) })
 	// Even a file that cannot be written is worth starting from, once.
 	if contents != nil && (err == nil || !s.restored) {
-		if contents.Damage != nil {
+		if contents.Damage != nil && err == nil {
 			s.errors.Add(1)
-			s.logger.Warn("The ring state file is damaged. Going on with the records that can be read; the file is kept with the suffix "+ringstore.DamagedSuffix,
+			s.status.logger.Warn("The ring state file is damaged. Going on with the records that can be read; the file is kept with the suffix "+ringstore.DamagedSuffix,
 				zap.String("path", s.cfg.Path), zap.Int("processes_read", len(contents.Processes)), zap.Error(contents.Damage))
 		}
 		s.classifier.Restore(contents)
 		s.restored = true
 	}
-	if s.store = store; err == nil {
+	if err == nil {
 		err = s.measure()
 	}
 	if err != nil {
@@ -103,9 +164,15 @@ func (s *stateFile) open() {
 	}
 }
 
-func (s *stateFile) measure() error {
-	size, err := s.store.Size()
+func (s *stateFile) measure() (err error) {
+	var size int64
+	s.watch(func() { size, err = s.store.Size() })
 	s.size.Store(size)
+	return err
+}
+
+func (s *stateFile) write(changes *ringstore.Changes) (err error) {
+	s.watch(func() { err = s.store.Write(changes) })
 	return err
 }
 
@@ -125,7 +192,7 @@ func (s *stateFile) flush(last bool) {
 	}
 
 	began := time.Now()
-	err := s.classifier.Flush(last, s.store.Write)
+	err := s.classifier.Flush(last, s.write)
 	if err == nil {
 		err = s.measure()
 	}
@@ -135,7 +202,7 @@ func (s *stateFile) flush(last bool) {
 	}
 	s.synced.Store(&began)
 	s.retryWait = 0
-	s.setStatus(nil)
+	s.status.setSaveError(nil)
 }
 
 func (s *stateFile) fail(err error) {
@@ -143,57 +210,18 @@ func (s *stateFile) fail(err error) {
 	s.closeStore()
 	s.retryAt = time.Now().Add(s.retryWait)
 	s.retryWait = min(max(2*s.retryWait, s.cfg.FlushInterval), maxRetryWait)
-	s.setStatus(err)
+	s.status.setSaveError(err)
 }
 
 func (s *stateFile) closeStore() {
-	if s.store == nil {
+	store := s.store
+	if store == nil {
 		return
-	}
-	if err := s.store.Close(); err != nil {
-		s.logger.Warn("Cannot close the ring state file", zap.String("path", s.cfg.Path), zap.Error(err))
 	}
 	s.store = nil
-}
-
-// setStatus logs and reports when a failure begins and when it ends.
-func (s *stateFile) setStatus(err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if (err == nil) == (s.failure == nil) {
-		return
+	var err error
+	s.watch(func() { err = store.Close() })
+	if err != nil {
+		s.status.logger.Warn("Cannot close the ring state file", zap.String("path", s.cfg.Path), zap.Error(err))
 	}
-	if s.failure = err; err != nil {
-		s.logger.Warn("Cannot save ring state. Classifying from memory, and trying again", zap.String("path", s.cfg.Path), zap.Error(err))
-	} else {
-		s.logger.Info("Ring state is being saved again", zap.String("path", s.cfg.Path))
-	}
-	for _, host := range s.hosts {
-		s.report(host)
-	}
-}
-
-func (s *stateFile) report(host component.Host) {
-	if s.failure != nil {
-		componentstatus.ReportStatus(host, componentstatus.NewRecoverableErrorEvent(s.failure))
-	} else {
-		componentstatus.ReportStatus(host, componentstatus.NewEvent(componentstatus.StatusOK))
-	}
-}
-
-// join adds a pipeline to those that are told the status.
-func (s *stateFile) join(u *user, host component.Host) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.hosts[u] = host; s.failure != nil {
-		s.report(host)
-	}
-}
-
-// leave returns how many pipelines remain.
-func (s *stateFile) leave(u *user) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.hosts, u)
-	return len(s.hosts)
 }

@@ -4,6 +4,7 @@
 package ringclassifierprocessor
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -46,6 +47,24 @@ func TestAFullDisk(t *testing.T) {
 
 		require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 		requireRecovery(r, all)
+	})
+}
+
+func TestADamagedFileStaysWhileAFullDiskHasNoRoomForItsReplacement(t *testing.T) {
+	inOwnProcess(t, func(t *testing.T, r *replay) {
+		settledHost(r)
+		file, err := os.ReadFile(r.cfg.State.Path)
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(r.cfg.State.Path, bytes.ReplaceAll(file, []byte("worker-77"), []byte("worker-76")), 0o600))
+		var limit syscall.Rlimit
+		require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+		require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 4 * uint64(os.Getpagesize()), Max: limit.Max}))
+		r.start()
+		r.stop()
+
+		require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+		r.start()
+		require.Len(t, r.stored().Processes, 149)
 	})
 }
 

@@ -78,7 +78,7 @@ func TestLifecycle(t *testing.T) {
 		require.NoError(t, p.Start(t.Context(), componenttest.NewNopHost()))
 		require.NoError(t, p.Shutdown(t.Context()))
 		require.NoError(t, p.Shutdown(t.Context()))
-		store, _, err := ringstore.Open(cfg.State.Path)
+		store, _, err := ringstore.Open(cfg.State.Path, cfg.State.MaxEntries)
 		require.NoError(t, err, "the lock outlived the processor")
 		require.NoError(t, store.Close())
 	}
@@ -104,9 +104,9 @@ func TestADamagedFileIsSetAside(t *testing.T) {
 		damage    func([]byte) []byte
 		leastKept int
 	}{
-		"truncated":   {damage: func(b []byte) []byte { return b[:3*os.Getpagesize()] }},
-		"zeroed":      {damage: func(b []byte) []byte { return make([]byte, len(b)) }},
-		"bit-flipped": {damage: func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("worker-77"), []byte("worker-76")) }, leastKept: 149},
+		"truncated":          {damage: func(b []byte) []byte { return b[:3*os.Getpagesize()] }},
+		"without meta pages": {damage: func(b []byte) []byte { return append(make([]byte, 2*os.Getpagesize()), b[2*os.Getpagesize():]...) }},
+		"bit-flipped":        {damage: func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("worker-77"), []byte("worker-76")) }, leastKept: 149},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(t *testing.T, r *replay) {
@@ -154,12 +154,32 @@ func TestANewerFileIsLeftUntouched(t *testing.T) {
 	})
 }
 
+func TestAForeignFileIsLeftUntouchedUntilItIsMovedAway(t *testing.T) {
+	for name, file := range map[string][]byte{"YAML": []byte("receivers:\n  otlp:\n"), "zeros": make([]byte, 1<<16)} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(t *testing.T, r *replay) {
+				require.NoError(t, os.WriteFile(r.cfg.State.Path, file, 0o600))
+				r.start()
+				all := r.spawnMany(3, "a", "worker", 0.1, 1)
+				requireOutage(r, "not a ring state file", all)
+				after, err := os.ReadFile(r.cfg.State.Path)
+				require.NoError(t, err)
+				assert.Equal(t, file, after)
+				assert.NoFileExists(t, r.cfg.State.Path+ringstore.DamagedSuffix)
+
+				require.NoError(t, os.Remove(r.cfg.State.Path))
+				requireRecovery(r, all)
+			})
+		})
+	}
+}
+
 func TestAHeldLockIsNotDamage(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
 		r.cfg.Experiment = leanExperiment("x")
 		r.cfg.Experiment.Arms = r.cfg.Experiment.Arms[:1]
 		all := settledHost(r)
-		holder, _, err := ringstore.Open(r.cfg.State.Path)
+		holder, _, err := ringstore.Open(r.cfg.State.Path, r.cfg.State.MaxEntries)
 		require.NoError(t, err)
 
 		r.start()
@@ -188,6 +208,24 @@ func TestAFileThatComesLateAddsItsHistory(t *testing.T) {
 		require.NoError(t, os.Rename(path+".away", path))
 		requireRecovery(r, all)
 		assert.Less(t, r.storedProcess(all[0]).Born, epoch.Add(2*time.Minute).UnixNano())
+	})
+}
+
+func TestAFileThatComesLateAddsItsPointsToTheExperiment(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		r.cfg.Experiment = leanExperiment("x")
+		all := settledHost(r)
+		path := r.cfg.State.Path
+		require.NoError(t, os.Rename(path, path+".away"))
+		require.NoError(t, os.Mkdir(path, 0o700))
+
+		r.start()
+		r.scrapeFor(5*time.Minute, all...)
+		require.NoError(t, os.Remove(path))
+		require.NoError(t, os.Rename(path+".away", path))
+		r.flush()
+		assert.EqualValues(t, (12+5)*3*len(all), r.metric("experiment_points_in"))
+		assert.EqualValues(t, len(all), r.metric("experiment_processes"))
 	})
 }
 

@@ -24,6 +24,10 @@ func (e *engine) registerTelemetry(id component.ID) error {
 	var errs []error
 	on := func(register func(metric.Int64Callback) error, report func(*policy.Stats, observe)) {
 		errs = append(errs, register(func(_ context.Context, o metric.Int64Observer) error {
+			defer e.reporting.stopOnPanic()
+			if e.reporting.off.Load() {
+				return nil
+			}
 			report(new(e.classifier.Stats()), func(value int64, attributes ...attribute.KeyValue) {
 				o.Observe(value, metric.WithAttributes(append(attributes, attribute.String("processor", id.String()))...))
 			})

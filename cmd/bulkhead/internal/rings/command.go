@@ -13,8 +13,6 @@ import (
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
-
-	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
 )
 
 // Command returns the group and its subcommands.
@@ -44,7 +42,7 @@ type answer interface {
 }
 
 // onState completes a subcommand whose arguments are those in its Use, with PATH first.
-func onState(cmd *cobra.Command, ask func(state *ringstore.Contents, args []string) (answer, error)) *cobra.Command {
+func onState(cmd *cobra.Command, ask func(file *stateFile, args []string) (answer, error)) *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if want := strings.Fields(cmd.Use)[1:]; len(args) != len(want) {
@@ -53,11 +51,11 @@ func onState(cmd *cobra.Command, ask func(state *ringstore.Contents, args []stri
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		state, err := read(args[0], cmd.ErrOrStderr())
-		if err != nil {
-			return err
+		file := &stateFile{path: args[0]}
+		found, err := ask(file, args[1:])
+		if file.damage != nil {
+			fmt.Fprintf(cmd.ErrOrStderr(), "Warning: %q is damaged (%v). Showing only the records whose checksums hold.\n", file.path, file.damage)
 		}
-		found, err := ask(state, args[1:])
 		if err != nil {
 			return err
 		}
@@ -77,34 +75,4 @@ func onState(cmd *cobra.Command, ask func(state *ringstore.Contents, args []stri
 		return out.Flush()
 	}
 	return cmd
-}
-
-func read(path string, warnings io.Writer) (*ringstore.Contents, error) {
-	state, err := ringstore.Read(path)
-	switch {
-	case err != nil:
-		return nil, err
-	case state.Damage == nil:
-	case len(state.Processes)+len(state.Workloads)+len(state.Experiments) == 0:
-		return nil, fmt.Errorf("%q is not a ring state file, or is damaged beyond reading: %w", path, state.Damage)
-	default:
-		fmt.Fprintf(warnings, "Warning: %q is damaged (%v). Showing only the records whose checksums hold.\n", path, state.Damage)
-	}
-	markSilent(state.Processes)
-	return state, nil
-}
-
-// markSilent finds the processes of hosts that no longer report. They keep their places in
-// the file, but their records have missed the writes of history. Both clocks must
-// agree: one host's backlog hurries the ticks, and its wrong time the timestamps.
-func markSilent(records []ringstore.Process) {
-	var tick, seen int64
-	for i := range records {
-		tick, seen = max(tick, records[i].Tick), max(seen, records[i].Seen)
-	}
-	for i := range records {
-		if r := &records[i]; min(tick-r.Tick, seen-r.Seen) > 2*(int64(ringstore.HistoryEvery)+r.Cadence) {
-			r.Present = false
-		}
-	}
 }

@@ -69,7 +69,7 @@ func openState(t *testing.T) string {
 	}
 
 	path := filepath.Join(t.TempDir(), "rings.db")
-	store, _, err := ringstore.Open(path)
+	store, _, err := ringstore.Open(path, 100)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, store.Close()) })
 	require.NoError(t, store.Write(&changes))

@@ -38,9 +38,12 @@ type arm struct {
 
 func experimentsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "experiments PATH", Short: "Show the last experiments, and how many points each arm saved"}
-	return onState(cmd, func(state *ringstore.Contents, _ []string) (answer, error) {
+	return onState(cmd, func(file *stateFile, _ []string) (answer, error) {
+		if err := file.scan(ignore{}); err != nil {
+			return nil, err
+		}
 		r := &results{Experiments: []experiment{}}
-		for _, x := range slices.Backward(state.Experiments) {
+		for _, x := range slices.Backward(file.experiments) {
 			e := experiment{Name: x.Name, State: "running", Start: utc(x.Start), End: utc(x.End)}
 			switch x.State {
 			case ringstore.Finished:

@@ -73,25 +73,48 @@ NAME_OR_PID is the value of any attribute in identity.process or identity.worklo
 such as a PID, an executable or a systemd unit, or a workload as "list" prints it.`,
 	}
 	host := cmd.Flags().String("host", "", "only the processes of this host")
-	return onState(cmd, func(state *ringstore.Contents, args []string) (answer, error) {
-		return explain(state, args[0], *host)
+	return onState(cmd, func(file *stateFile, args []string) (answer, error) {
+		return explain(file, args[0], *host)
 	})
 }
 
-func explain(state *ringstore.Contents, name, host string) (answer, error) {
-	e := &explanation{Processes: []explained{}, Workloads: []workload{}}
-	theirs := map[uint64]bool{}
-	for _, r := range selectProcesses(state, func(r *ringstore.Process) bool {
-		return onHost(r.Host, host) && (ringstore.Named(r.Instance, name) || ringstore.Named(r.Workload, name))
-	}) {
-		e.Processes = append(e.Processes, newExplained(r, state.Experiments))
-		theirs[r.WorkloadKey] = true
+// finder is the visitor that keeps the processes of a name, their workloads, and the workloads of that name.
+type finder struct {
+	name, host string
+
+	processes    []*ringstore.Process
+	workloadKeys map[uint64]bool
+	workloads    []workload
+}
+
+func (f *finder) Begin() {
+	f.processes, f.workloadKeys, f.workloads = nil, map[uint64]bool{}, []workload{}
+}
+
+func (f *finder) Process(r *ringstore.Process) {
+	if onHost(r.Host, f.host) && (ringstore.Named(r.Instance, f.name) || ringstore.Named(r.Workload, f.name)) {
+		f.processes = append(f.processes, new(*r))
+		f.workloadKeys[r.WorkloadKey] = true
 	}
-	for _, w := range state.Workloads {
-		if theirs[w.Key] || onHost(w.Host, host) && ringstore.Named(w.Workload, name) {
-			e.Workloads = append(e.Workloads, workload{ringstore.Show(w.Host), ringstore.Show(w.Workload), w.Ring, utc(w.Seen), newBaseline(w.Baseline)})
-		}
+}
+
+func (f *finder) Workload(w *ringstore.Workload) {
+	if f.workloadKeys[w.Key] || onHost(w.Host, f.host) && ringstore.Named(w.Workload, f.name) {
+		f.workloads = append(f.workloads, workload{ringstore.Show(w.Host), ringstore.Show(w.Workload), w.Ring, utc(w.Seen), newBaseline(w.Baseline)})
 	}
+}
+
+func explain(file *stateFile, name, host string) (answer, error) {
+	found := &finder{name: name, host: host}
+	if err := file.scan(found); err != nil {
+		return nil, err
+	}
+	e := &explanation{Processes: []explained{}, Workloads: found.workloads}
+	for _, r := range found.processes {
+		file.latest.markSilent(r)
+		e.Processes = append(e.Processes, newExplained(r, file.experiments))
+	}
+	slices.SortFunc(e.Processes, func(a, b explained) int { return compareProcesses(&a.process, &b.process) })
 	slices.SortFunc(e.Workloads, func(a, b workload) int {
 		return cmp.Or(strings.Compare(a.Host, b.Host), strings.Compare(a.Workload, b.Workload))
 	})

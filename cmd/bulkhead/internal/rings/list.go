@@ -14,7 +14,7 @@ import (
 )
 
 type listing struct {
-	Processes []process `json:"processes"`
+	Processes []*process `json:"processes"`
 	// absent counts those that only --all would show.
 	absent int
 }
@@ -24,36 +24,66 @@ func listCommand() *cobra.Command {
 	all := cmd.Flags().Bool("all", false, "include absent processes, whose history is kept")
 	host := cmd.Flags().String("host", "", "only the processes of this host")
 	rings := cmd.Flags().IntSlice("ring", nil, "only the processes in these rings")
-	return onState(cmd, func(state *ringstore.Contents, _ []string) (answer, error) {
+	return onState(cmd, func(file *stateFile, _ []string) (answer, error) {
 		for _, ring := range *rings {
 			if ring < 0 || ring >= ringstore.Rings {
 				return nil, fmt.Errorf("--ring must be from 0 to %d, not %d", ringstore.Rings-1, ring)
 			}
 		}
-		if *host != "" && !slices.ContainsFunc(state.Processes, func(r ringstore.Process) bool { return onHost(r.Host, *host) }) {
+		// The first scan finds the latest times, so that the second can leave out silent hosts.
+		if err := file.scan(ignore{}); err != nil {
+			return nil, err
+		}
+		l := &lister{all: *all, host: *host, rings: *rings, latest: file.latest}
+		if err := file.scan(l); err != nil {
+			return nil, err
+		}
+		if *host != "" && !l.hostFound {
 			return nil, fmt.Errorf("the file holds no process of the host %q", *host)
 		}
-		l := &listing{Processes: []process{}}
-		for _, r := range selectProcesses(state, func(r *ringstore.Process) bool {
-			return onHost(r.Host, *host) && (len(*rings) == 0 || slices.Contains(*rings, int(r.Ring)))
-		}) {
-			if r.Present || *all {
-				l.Processes = append(l.Processes, newProcess(r))
-			} else {
-				l.absent++
-			}
-		}
-		return l, nil
+		slices.SortFunc(l.found.Processes, compareProcesses)
+		return &l.found, nil
 	})
+}
+
+// lister is the visitor that keeps the rows which the flags ask for.
+type lister struct {
+	ignore
+	all    bool
+	host   string
+	rings  []int
+	latest latest
+
+	found     listing
+	hostFound bool
+}
+
+func (l *lister) Begin() {
+	l.found, l.hostFound = listing{Processes: []*process{}}, false
+}
+
+func (l *lister) Process(r *ringstore.Process) {
+	if !onHost(r.Host, l.host) {
+		return
+	}
+	l.hostFound = true
+	if len(l.rings) > 0 && !slices.Contains(l.rings, int(r.Ring)) {
+		return
+	}
+	l.latest.markSilent(r)
+	if r.Present || l.all {
+		l.found.Processes = append(l.found.Processes, new(newProcess(r)))
+	} else {
+		l.found.absent++
+	}
 }
 
 func (l *listing) writeText(w io.Writer) {
 	var counts [ringstore.Rings]int
-	for i := range l.Processes {
+	for i, p := range l.Processes {
 		if i == 0 {
 			fmt.Fprintln(w, "HOST\tRING\tPROCESS\tWORKLOAD\tCORES\tMEMORY\tSINCE (UTC)\tWHY")
 		}
-		p := &l.Processes[i]
 		if p.Present {
 			counts[p.Ring]++
 		}

@@ -6,7 +6,6 @@ package rings
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -47,24 +46,16 @@ func newProcess(r *ringstore.Process) process {
 	return p
 }
 
-// selectProcesses returns the chosen records by host, with the present ones first, by ring.
-func selectProcesses(state *ringstore.Contents, chosen func(*ringstore.Process) bool) (records []*ringstore.Process) {
-	for i := range state.Processes {
-		if r := &state.Processes[i]; chosen(r) {
-			records = append(records, r)
+// compareProcesses orders by host, with the present ones first, by ring.
+func compareProcesses(a, b *process) int {
+	place := func(p *process) int {
+		if p.Present {
+			return int(p.Ring)
 		}
+		return ringstore.Rings + int(p.Ring)
 	}
-	place := func(r *ringstore.Process) int {
-		if r.Present {
-			return int(r.Ring)
-		}
-		return ringstore.Rings + int(r.Ring)
-	}
-	slices.SortFunc(records, func(a, b *ringstore.Process) int {
-		return cmp.Or(strings.Compare(a.Host, b.Host), place(a)-place(b), strings.Compare(a.Workload, b.Workload),
-			len(a.Instance)-len(b.Instance), strings.Compare(a.Instance, b.Instance))
-	})
-	return records
+	return cmp.Or(strings.Compare(a.Host, b.Host), place(a)-place(b), strings.Compare(a.Workload, b.Workload),
+		len(a.Process)-len(b.Process), strings.Compare(a.Process, b.Process))
 }
 
 func onHost(label, host string) bool { return host == "" || ringstore.Named(label, host) }

@@ -31,6 +31,9 @@ type Classifier struct {
 	// downtime. No single timestamp moves it far. Entries age by it.
 	tick, tidied int64
 
+	// restored means that a file has been read.
+	restored bool
+
 	mirror mirror
 	trial  trial
 	stats  Stats

@@ -56,7 +56,7 @@ func (c *Classifier) beginTrial(stored []ringstore.Experiment) {
 		return
 	}
 	if before != nil {
-		record = mergeExperiments(record, *before)
+		record = mergeExperiments(record, *before, c.restored)
 	}
 
 	record.Name, t.salt = cfg.Name, xxhash.Sum64String(cfg.Name)
@@ -72,7 +72,8 @@ func (c *Classifier) beginTrial(stored []ringstore.Experiment) {
 }
 
 // mergeExperiments joins a stored record with one that ran while the file was out of reach.
-func mergeExperiments(stored, live ringstore.Experiment) ringstore.Experiment {
+// If the live one was resumed from the file, its points include the stored ones.
+func mergeExperiments(stored, live ringstore.Experiment, resumed bool) ringstore.Experiment {
 	if stored.Start == 0 {
 		return live
 	}
@@ -80,9 +81,16 @@ func mergeExperiments(stored, live ringstore.Experiment) ringstore.Experiment {
 	stored.Arms = slices.Clone(stored.Arms)
 	for _, arm := range live.Arms {
 		i := slices.IndexFunc(stored.Arms, func(a ringstore.Arm) bool { return a.Key == arm.Key })
-		if i < 0 {
+		switch {
+		case i < 0:
 			stored.Arms = append(stored.Arms, arm)
-		} else if arm.PointsIn > stored.Arms[i].PointsIn {
+		case !resumed:
+			// The same processes have mostly joined both, so those are not added.
+			total := &stored.Arms[i]
+			total.Processes = max(total.Processes, arm.Processes)
+			total.PointsIn += arm.PointsIn
+			total.PointsOut += arm.PointsOut
+		case arm.PointsIn > stored.Arms[i].PointsIn:
 			stored.Arms[i] = arm
 		}
 	}
@@ -191,6 +199,20 @@ func (c *Classifier) CountPoints(arm int, in, out int64) {
 		e.Arms[arm].PointsOut += out
 		c.trial.dirty = true
 	}
+}
+
+// takeChanged returns copies of the started experiments, if any has changed since the last call.
+func (t *trial) takeChanged() (all []ringstore.Experiment) {
+	if !t.dirty {
+		return nil
+	}
+	t.dirty = false
+	for _, e := range t.all {
+		if e.Start != 0 {
+			all = append(all, cloneExperiment(e))
+		}
+	}
+	return all
 }
 
 func cloneExperiment(e ringstore.Experiment) ringstore.Experiment {

@@ -72,14 +72,21 @@ func enqueue[E entry](queue *[]E, e E, maxEntries int) {
 	*queue = append(*queue, e)
 }
 
+// locked runs f under the lock, which not even a panic may leave held: every batch would wait for ever.
+func (c *Classifier) locked(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f()
+}
+
 // inChunks visits entries under the lock, and lets sightings in between.
 func inChunks[E any](c *Classifier, entries []E, visit func(E)) {
 	for chunk := range slices.Chunk(entries, lockedRecords) {
-		c.mu.Lock()
-		for _, e := range chunk {
-			visit(e)
-		}
-		c.mu.Unlock()
+		c.locked(func() {
+			for _, e := range chunk {
+				visit(e)
+			}
+		})
 		// Without this the next Lock wins against a waiting batch, which has yet to be scheduled.
 		runtime.Gosched()
 	}
@@ -89,20 +96,14 @@ func inChunks[E any](c *Classifier, entries []E, visit func(E)) {
 // are due or asked for. After an error the file is out of step until Restore.
 // Calls of Flush and Restore must not overlap.
 func (c *Classifier) Flush(history bool, write func(*ringstore.Changes) error) error {
-	c.mu.Lock()
 	m := &c.mirror
-	processes, steady := m.processes, c.dueHistories(history)
-	changes := ringstore.Changes{DeletedProcesses: m.deletedProcesses}
-	m.processes, m.deletedProcesses = nil, nil
-	if c.trial.dirty {
-		c.trial.dirty = false
-		for _, e := range c.trial.all {
-			if e.Start != 0 {
-				changes.Experiments = append(changes.Experiments, cloneExperiment(e))
-			}
-		}
-	}
-	c.mu.Unlock()
+	var processes, steady []*process
+	var changes ringstore.Changes
+	c.locked(func() {
+		processes, steady = m.processes, c.dueHistories(history)
+		changes = ringstore.Changes{DeletedProcesses: m.deletedProcesses, Experiments: c.trial.takeChanged()}
+		m.processes, m.deletedProcesses = nil, nil
+	})
 
 	var err error
 	commit := func(least int) {
@@ -126,10 +127,11 @@ func (c *Classifier) Flush(history bool, write func(*ringstore.Changes) error) e
 		}
 	})
 
-	c.mu.Lock()
-	workloads := m.workloads
-	changes.DeletedWorkloads, m.workloads, m.deletedWorkloads = m.deletedWorkloads, nil, nil
-	c.mu.Unlock()
+	var workloads []*workload
+	c.locked(func() {
+		workloads, changes.DeletedWorkloads = m.workloads, m.deletedWorkloads
+		m.workloads, m.deletedWorkloads = nil, nil
+	})
 	changes.Workloads = make([]ringstore.Workload, 0, min(len(workloads), recordsPerWrite+lockedRecords))
 	drain(c, workloads, nil, commit, func(w *workload) { changes.Workloads = append(changes.Workloads, w.Workload) })
 	commit(1)

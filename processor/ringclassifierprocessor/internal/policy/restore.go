@@ -24,22 +24,26 @@ func (c *Classifier) Restore(file *ringstore.Contents) {
 		fileTick = max(fileTick, workloads[n-1].Tick)
 	}
 
-	c.mu.Lock()
-	known, knownWorkloads := append(c.young.Values(), c.old.Values()...), c.workloads.Values()
-	if len(c.hosts) == 0 {
-		c.tick, c.tidied, c.mirror.historyAt = fileTick, fileTick, fileTick
-	}
-	// A file that comes late has a clock of its own.
-	shift := c.tick - fileTick
-	c.beginTrial(file.Experiments)
-	c.mu.Unlock()
+	var known []*process
+	var knownWorkloads []*workload
+	var shift int64
+	c.locked(func() {
+		known, knownWorkloads = append(c.young.Values(), c.old.Values()...), c.workloads.Values()
+		if len(c.hosts) == 0 {
+			c.tick, c.tidied, c.mirror.historyAt = fileTick, fileTick, fileTick
+		}
+		// A file that comes late has a clock of its own.
+		shift = c.tick - fileTick
+		c.beginTrial(file.Experiments)
+		c.restored = true
+		c.stats.Evictions.ProcessesForRoom += int64(file.DroppedProcesses)
+		c.stats.Evictions.WorkloadsForRoom += int64(file.DroppedWorkloads)
+	})
 
 	// The IDs in memory may be those of another file.
 	inChunks(c, known, func(p *process) { p.ID = 0; c.markDirty(p) })
 	inChunks(c, knownWorkloads, func(w *workload) { w.ID = 0; c.markWorkloadDirty(w) })
-	c.mu.Lock()
-	c.mirror.deletedProcesses, c.mirror.deletedWorkloads = nil, nil
-	c.mu.Unlock()
+	c.locked(func() { c.mirror.deletedProcesses, c.mirror.deletedWorkloads = nil, nil })
 
 	var claimants []*process
 	byWorkload := make(map[uint64]*process, len(workloads))
