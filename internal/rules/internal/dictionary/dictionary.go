@@ -5,6 +5,8 @@
 package dictionary
 
 import (
+	"iter"
+
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pprofile"
 )
@@ -13,10 +15,21 @@ import (
 // profiles use, and points their indices at the copies. It does not change source.
 func Extract(source pprofile.ProfilesDictionary, batch pprofile.Profiles) {
 	x := newExtraction(source, batch.Dictionary())
-	for _, resource := range batch.ResourceProfiles().All() {
-		for _, scope := range resource.ScopeProfiles().All() {
-			for _, profile := range scope.Profiles().All() {
-				x.profile(profile)
+	for profile := range profiles(batch) {
+		x.profile(profile)
+	}
+	extractStrings(source.StringTable(), batch)
+}
+
+func profiles(batch pprofile.Profiles) iter.Seq[pprofile.Profile] {
+	return func(yield func(pprofile.Profile) bool) {
+		for _, resource := range batch.ResourceProfiles().All() {
+			for _, scope := range resource.ScopeProfiles().All() {
+				for _, profile := range scope.Profiles().All() {
+					if !yield(profile) {
+						return
+					}
+				}
 			}
 		}
 	}
@@ -63,29 +76,16 @@ func newTable[E interface{ CopyTo(E) }, L entries[E]](from, to L, relink func(E)
 	}}
 }
 
+// An extraction copies every table but the strings.
 type extraction struct {
-	strings, attributes, functions, mappings, locations, stacks, links table
+	attributes, functions, mappings, locations, stacks, links table
 }
 
 func newExtraction(from, to pprofile.ProfilesDictionary) *extraction {
 	x := &extraction{}
-	x.strings = table{
-		moved:  make([]int32, from.StringTable().Len()),
-		append: func(old int) { to.StringTable().Append(from.StringTable().At(old)) },
-	}
-	x.attributes = newTable(from.AttributeTable(), to.AttributeTable(), func(a pprofile.KeyValueAndUnit) {
-		a.SetKeyStrindex(x.strings.index(a.KeyStrindex()))
-		a.SetUnitStrindex(x.strings.index(a.UnitStrindex()))
-	})
-	x.functions = newTable(from.FunctionTable(), to.FunctionTable(), func(f pprofile.Function) {
-		f.SetNameStrindex(x.strings.index(f.NameStrindex()))
-		f.SetSystemNameStrindex(x.strings.index(f.SystemNameStrindex()))
-		f.SetFilenameStrindex(x.strings.index(f.FilenameStrindex()))
-	})
-	x.mappings = newTable(from.MappingTable(), to.MappingTable(), func(m pprofile.Mapping) {
-		m.SetFilenameStrindex(x.strings.index(m.FilenameStrindex()))
-		x.attributes.indices(m.AttributeIndices())
-	})
+	x.attributes = newTable(from.AttributeTable(), to.AttributeTable(), func(pprofile.KeyValueAndUnit) {})
+	x.functions = newTable(from.FunctionTable(), to.FunctionTable(), func(pprofile.Function) {})
+	x.mappings = newTable(from.MappingTable(), to.MappingTable(), func(m pprofile.Mapping) { x.attributes.indices(m.AttributeIndices()) })
 	x.locations = newTable(from.LocationTable(), to.LocationTable(), func(l pprofile.Location) {
 		l.SetMappingIndex(x.mappings.index(l.MappingIndex()))
 		x.attributes.indices(l.AttributeIndices())
@@ -97,17 +97,13 @@ func newExtraction(from, to pprofile.ProfilesDictionary) *extraction {
 	x.links = newTable(from.LinkTable(), to.LinkTable(), func(pprofile.Link) {})
 
 	// Index 0 means "unset", so it keeps its place. Each table here refers only to those before it.
-	for _, t := range []*table{&x.strings, &x.attributes, &x.functions, &x.mappings, &x.locations, &x.stacks, &x.links} {
+	for _, t := range []*table{&x.attributes, &x.functions, &x.mappings, &x.locations, &x.stacks, &x.links} {
 		t.index(0)
 	}
 	return x
 }
 
 func (x *extraction) profile(p pprofile.Profile) {
-	for _, v := range []pprofile.ValueType{p.SampleType(), p.PeriodType()} {
-		v.SetTypeStrindex(x.strings.index(v.TypeStrindex()))
-		v.SetUnitStrindex(x.strings.index(v.UnitStrindex()))
-	}
 	x.attributes.indices(p.AttributeIndices())
 	for _, s := range p.Samples().All() {
 		s.SetStackIndex(x.stacks.index(s.StackIndex()))
