@@ -12,8 +12,9 @@ const (
 	// minFork is the fewest clauses that are worth a look-up. Fewer are as quick to
 	// test in turn, and then a term of a higher level can rule them out first.
 	minFork = 4
-	// maxSpread bounds the terms that are repeated for a clause with many keys.
-	maxSpread = 1 << 16
+	// maxForkDepth is the most look-ups on the way to a clause. Building each
+	// takes a copy of the clause, so a long run of equalities would cost its square.
+	maxForkDepth = 8
 )
 
 // A clause is a condition, or one of its alternatives: terms that must all hold.
@@ -22,7 +23,8 @@ type clause struct {
 	rule      int32
 	condition int // its place in the rule
 	terms     []*term
-	spread    bool // it is already filed under several keys
+	// maySpread allows it to be filed under several keys, which happens at most once.
+	maySpread bool
 }
 
 // A program is a list of clauses, arranged so that an item meets only those that can match it.
@@ -64,13 +66,17 @@ type entry struct {
 type indexer struct {
 	program *program
 	rules   []rule
-	memos   int // slots handed out
+	memos   int    // slots handed out
+	budget  budget // for the clauses that are filed under several keys
 }
 
 func (ix *indexer) build(clauses []clause) *program {
 	p := &program{}
 	ix.program = p
-	ix.node(clauses, resourceLevel)
+	for i, c := range clauses {
+		clauses[i].maySpread = ix.budget.spend(c.spreadBytes())
+	}
+	ix.node(clauses, resourceLevel, 0)
 	p.root = frame{live: p.nodes[0].candidates, forks: p.nodes[0].forks, rule: int32(len(ix.rules) - 1), onward: new(link)}
 	if len(p.entries) == 0 {
 		p.root.next = levels
@@ -86,15 +92,25 @@ func (c clause) anchors(from level) []*term {
 		if t.fallible {
 			break
 		}
-		if t.level >= from && (len(t.keys) == 1 || len(t.keys) > 1 && !c.spread && len(t.keys)*len(c.terms) <= maxSpread) {
+		if t.level >= from && (len(t.keys) == 1 || len(t.keys) > 1 && c.maySpread) {
 			found = append(found, t)
 		}
 	}
 	return found
 }
 
-// node files clauses that come into play at level from.
-func (ix *indexer) node(clauses []clause, from level) int32 {
+// spreadBytes is the cost of the further copies of c, if it is filed under its longest list of keys.
+func (c clause) spreadBytes() int {
+	keys, terms := 1, 0
+	for _, t := range c.terms {
+		keys = max(keys, len(t.keys))
+		terms += t.size()
+	}
+	return (keys - 1) * terms * termBytes
+}
+
+// node files clauses that come into play at level from, behind depth forks.
+func (ix *indexer) node(clauses []clause, from level, depth int) int32 {
 	p := ix.program
 	self := len(p.nodes)
 	p.nodes = append(p.nodes, node{})
@@ -114,7 +130,7 @@ func (ix *indexer) node(clauses []clause, from level) int32 {
 	groups := map[*field][]anchored{}
 	for _, c := range clauses {
 		anchors := slices.DeleteFunc(c.anchors(from), func(t *term) bool { return uses[t.field] < minFork })
-		if len(anchors) == 0 {
+		if len(anchors) == 0 || depth == maxForkDepth {
 			n.candidates = append(n.candidates, candidate{order: c.order, entry: ix.entry(c, from)})
 			continue
 		}
@@ -125,11 +141,11 @@ func (ix *indexer) node(clauses []clause, from level) int32 {
 			fields = append(fields, best.field)
 		}
 		c.terms = slices.DeleteFunc(slices.Clone(c.terms), func(t *term) bool { return t == best })
-		c.spread = c.spread || len(best.keys) > 1
+		c.maySpread = c.maySpread && len(best.keys) == 1
 		groups[best.field] = append(groups[best.field], anchored{clause: c, keys: best.keys})
 	}
 	for _, f := range fields {
-		n.forks = append(n.forks, ix.fork(f, groups[f]))
+		n.forks = append(n.forks, ix.fork(f, groups[f], depth))
 	}
 	p.nodes[self] = n
 	return int32(self)
@@ -141,7 +157,7 @@ type anchored struct {
 	keys   []value
 }
 
-func (ix *indexer) fork(f *field, group []anchored) int32 {
+func (ix *indexer) fork(f *field, group []anchored, depth int) int32 {
 	var keys []value
 	byKey := map[value][]clause{}
 	for _, a := range group {
@@ -155,7 +171,7 @@ func (ix *indexer) fork(f *field, group []anchored) int32 {
 	k := fork{term: &term{op: opMember, level: f.level, field: f, members: &valueMap{}}, first: group[0].clause.order}
 	for i, key := range keys {
 		k.term.members.put(key, yes+truth(i))
-		k.nodes = append(k.nodes, ix.node(byKey[key], f.level))
+		k.nodes = append(k.nodes, ix.node(byKey[key], f.level, depth+1))
 	}
 	ix.program.forks = append(ix.program.forks, k)
 	return int32(len(ix.program.forks) - 1)

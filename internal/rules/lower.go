@@ -19,10 +19,16 @@ type lowerer struct {
 	ladder   ladder
 	fields   map[syntax.Path]*field
 	patterns map[string]*pattern.Pattern
+	budget   budget // for the strings that patterns expand to
 }
 
 func newLowerer(l ladder) *lowerer {
-	return &lowerer{ladder: l, fields: map[syntax.Path]*field{}, patterns: map[string]*pattern.Pattern{}}
+	return &lowerer{
+		ladder:   l,
+		fields:   map[syntax.Path]*field{},
+		patterns: map[string]*pattern.Pattern{},
+		budget:   budget{left: maxExpansionBytes},
+	}
 }
 
 func (lw *lowerer) lower(c *condition) {
@@ -145,7 +151,8 @@ func (lw *lowerer) call(c *condition, e *syntax.Expr) *term {
 			return nil
 		}
 		t.matcher, t.nilIsNo = p, true
-		if set, ok := p.Exact(); ok && f.text {
+		// Conditions share a pattern, but each has its own list of keys.
+		if set, size, ok := p.Exact(); ok && f.text && lw.mayExpand(size) {
 			var keys []value
 			for _, s := range slices.Sorted(maps.Keys(set)) {
 				keys = append(keys, stringValue(s))
@@ -165,10 +172,15 @@ func (lw *lowerer) call(c *condition, e *syntax.Expr) *term {
 func (lw *lowerer) pattern(expr string) *pattern.Pattern {
 	p, ok := lw.patterns[expr]
 	if !ok {
-		p, _ = pattern.Compile(expr) // OTTL reports a bad one
+		p, _ = pattern.Compile(expr, lw.mayExpand) // OTTL reports a bad one
 		lw.patterns[expr] = p
 	}
 	return p
+}
+
+// mayExpand charges nothing for a pattern without alternatives, which is no larger than its text.
+func (lw *lowerer) mayExpand(size pattern.Expansion) bool {
+	return size.Alternatives <= 1 || lw.budget.spend(size.Alternatives*stringBytes+size.Bytes)
 }
 
 // opaque leaves a term to OTTL, in the highest context where it is valid with no bare path.

@@ -64,7 +64,8 @@ func (s *shadow) review(r *rule) string {
 // readings returns the sorted ids of a clause's terms: once for each key if it is
 // only a list of keys, and not at all if it wants one field to have two values.
 func readings(part *term) [][]string {
-	keyID := func(f *field, key value) string { return fmt.Sprintf("%s %d %q", f.name, key.kind, key) }
+	// A table has one field for each path. Its address stands for it, as its name may be long and would be repeated for each key.
+	keyID := func(f *field, key value) string { return fmt.Sprintf("%p %d %q", f, key.kind, key) }
 	if part.keys != nil {
 		var each [][]string
 		for _, key := range part.keys {

@@ -70,6 +70,9 @@ func (s *Sorter[B]) LogWarnings() {
 	if more := len(warnings) - maxLogLines; more > 0 {
 		s.reporter.Logger.Warn("More rules can never match; `bulkhead filter explain` lists them all", zap.Int("rules", more))
 	}
+	if s.reporter.table.OverBudget() {
+		s.reporter.Logger.Warn("The memory for indexing patterns and lists is full; results are the same, but the remaining conditions are tried in turn")
+	}
 }
 
 // report counts one batch. No rule has taken anything from a batch that is refused.

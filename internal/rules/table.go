@@ -17,16 +17,6 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/rules/internal/syntax"
 )
 
-// The limits of a table, which docs/rules.md states. They are checked before OTTL sees anything.
-const (
-	maxConditions     = 20_000
-	maxTableBytes     = 4 << 20
-	maxConditionBytes = 64 << 10
-	maxNameBytes      = 256
-	// OTTL's parser backtracks, and its time multiplies with each level of brackets.
-	maxDepth = 10
-)
-
 // Table is a compiled list of rules. It does not change, and is safe for concurrent use.
 type Table struct {
 	ladder ladder
@@ -35,7 +25,8 @@ type Table struct {
 	events *program // nil without spanevent conditions
 	memos  int
 	// refused is the frame of what follows a failure under propagate.
-	refused frame
+	refused    frame
+	overBudget bool
 
 	routes  []route // by fate
 	outputs [][]pipeline.ID
@@ -65,41 +56,6 @@ func clip(s string, limit int) string {
 		return s
 	}
 	return strings.ToValidUTF8(s[:limit], "") + "…"
-}
-
-func checkSize(text string) error {
-	if len(text) > maxConditionBytes {
-		return fmt.Errorf("the condition has %d bytes, and the limit is %d; split it into several", len(text), maxConditionBytes)
-	}
-	if depth := syntax.Scan(text).Depth(); depth > maxDepth {
-		return fmt.Errorf("brackets are nested %d deep, and the limit is %d", depth, maxDepth)
-	}
-	return nil
-}
-
-func checkLimits(key string, list []RouteRule) error {
-	conditions, bytes := 0, 0
-	for _, r := range list {
-		conditions += len(r.Conditions)
-		for _, text := range r.Conditions {
-			bytes += len(text)
-		}
-	}
-	switch {
-	case conditions > maxConditions:
-		return fmt.Errorf("%s: there are %d conditions, and the limit is %d", key, conditions, maxConditions)
-	case bytes > maxTableBytes:
-		return fmt.Errorf("%s: the conditions have %d bytes in all, and the limit is %d", key, bytes, maxTableBytes)
-	}
-	var errs []error
-	for i, r := range list {
-		for j, text := range r.Conditions {
-			if err := checkSize(text); err != nil {
-				errs = append(errs, fmt.Errorf("%s: conditions[%d]: %w", ruleKey(key, i, r.Name), j, err))
-			}
-		}
-	}
-	return errors.Join(errs...)
 }
 
 func checkName(name string, i int, first map[string]int) error {
@@ -184,12 +140,17 @@ func (t *Table) arrange() {
 			c.source, c.ottl = syntax.Source{}, nil // most of a large table's memory
 		}
 	}
-	ix := indexer{rules: t.rules}
+	ix := indexer{rules: t.rules, budget: budget{left: maxIndexBytes}}
 	if t.items = ix.build(items); len(events) > 0 {
 		t.events = ix.build(events)
 	}
 	t.memos, t.refused = ix.memos, frame{next: levels, rule: t.defaultRule()}
+	t.overBudget = lw.budget.exceeded || ix.budget.exceeded
 }
+
+// OverBudget reports whether some conditions are tried in turn only because the
+// table has used up its memory for expanding patterns or for indexing lists.
+func (t *Table) OverBudget() bool { return t.overBudget }
 
 // Warnings names each rule that no item can reach.
 func (t *Table) Warnings() []string {

@@ -158,6 +158,15 @@ func (t *term) operands(op operation) []*term {
 	return []*term{t}
 }
 
+// size counts t and the terms inside it.
+func (t *term) size() int {
+	n := 1
+	for _, arg := range t.args {
+		n += arg.size()
+	}
+	return n
+}
+
 // member builds the term that holds when f equals one of keys.
 func member(f *field, keys []value, id string) *term {
 	t := &term{op: opMember, level: f.level, field: f, members: &valueMap{}, id: id}

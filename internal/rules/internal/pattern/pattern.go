@@ -19,6 +19,7 @@ type Pattern struct {
 	re *regexp.Regexp
 
 	literal bool // exact and globs stand for re
+	size    Expansion
 	exact   map[string]struct{}
 	globs   []glob
 	oneLine bool // ... but only on text without a newline, at which `.` stops
@@ -26,8 +27,9 @@ type Pattern struct {
 	required needle // a substring of every match
 }
 
-// Compile parses an expression in the syntax of package regexp.
-func Compile(expr string) (*Pattern, error) {
+// Compile parses an expression in the syntax of package regexp. It calls mayExpand before
+// it multiplies the alternatives out, and leaves the matching to regexp if that is refused.
+func Compile(expr string, mayExpand func(Expansion) bool) (*Pattern, error) {
 	re, err := regexp.Compile(expr)
 	if err != nil {
 		return nil, err
@@ -37,14 +39,14 @@ func Compile(expr string) (*Pattern, error) {
 		return nil, err
 	}
 	p := &Pattern{re: re, required: newNeedle(required(tree))}
-	sequences, ok := expand(tree)
-	if !ok {
+	size, ok := measure(tree)
+	if !ok || !mayExpand(size) {
 		return p, nil
 	}
 	exact := map[string]struct{}{}
 	var globs []glob
 	searches := 0
-	for _, sequence := range sequences {
+	for _, sequence := range expand(tree) {
 		g, ok := newGlob(sequence)
 		switch {
 		case !ok, searches > maxSearches:
@@ -58,7 +60,10 @@ func Compile(expr string) (*Pattern, error) {
 			p.oneLine = p.oneLine || g.oneLine
 		}
 	}
-	p.literal, p.exact, p.globs = true, exact, globs
+	p.literal, p.size, p.exact, p.globs = true, size, exact, globs
+	if !p.oneLine {
+		p.re = nil // Match has no use for it, and it is most of a pattern's memory.
+	}
 	return p, nil
 }
 
@@ -88,9 +93,9 @@ func (p *Pattern) Match(s string) bool {
 	return false
 }
 
-// Exact returns the strings that match, if the pattern is only a list of them, as `^(a|b)$` is.
-func (p *Pattern) Exact() (set map[string]struct{}, ok bool) {
-	return p.exact, p.literal && len(p.globs) == 0
+// Exact returns the strings that match and their size, if the pattern is only a list of them, as `^(a|b)$` is.
+func (p *Pattern) Exact() (set map[string]struct{}, size Expansion, ok bool) {
+	return p.exact, p.size, p.literal && len(p.globs) == 0
 }
 
 // required returns the longest literal that every match must hold.

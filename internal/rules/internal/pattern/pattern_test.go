@@ -13,6 +13,28 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func always(Expansion) bool { return true }
+
+func TestExpansionIsMeasuredBeforeItIsBuiltAndMayBeRefused(t *testing.T) {
+	var asked Expansion
+	p, err := Compile(`^(web|db)-[0-9][0-9]é?$`, func(size Expansion) bool {
+		asked = size
+		return false
+	})
+	require.NoError(t, err)
+	assert.False(t, p.literal)
+	assert.True(t, p.Match("db-07é"))
+	assert.False(t, p.Match("db-7"))
+
+	p, err = Compile(`^(web|db)-[0-9][0-9]é?$`, always)
+	require.NoError(t, err)
+	bytes := 0
+	for text := range p.exact {
+		bytes += len(text)
+	}
+	assert.Equal(t, []int{400, bytes}, []int{asked.Alternatives, asked.Bytes})
+}
+
 func TestCommonPatternsSkipRegexp(t *testing.T) {
 	for expr, literal := range map[string]bool{
 		`.*test.*`: true, `^api\.`: true, `\.total$`: true, `^(a|b|c)$`: true, `^/(health|ready)z?$`: true,
@@ -20,28 +42,28 @@ func TestCommonPatternsSkipRegexp(t *testing.T) {
 		`(?i)debug`: false, `^\d+$`: false, `a.b`: false, `a^b`: false, `\x{FFFD}`: false, `(?m)^a`: false,
 		strings.Repeat(`(a|bc)`, 40): false,
 	} {
-		p, err := Compile(expr)
+		p, err := Compile(expr, always)
 		require.NoError(t, err)
 		assert.Equal(t, literal, p.literal, expr)
 	}
 }
 
 func TestExactListsOnlyWholeStrings(t *testing.T) {
-	p, err := Compile(`^(get|head)s?$`)
+	p, err := Compile(`^(get|head)s?$`, always)
 	require.NoError(t, err)
-	set, ok := p.Exact()
+	set, _, ok := p.Exact()
 	assert.True(t, ok)
 	assert.Equal(t, map[string]struct{}{"get": {}, "gets": {}, "head": {}, "heads": {}}, set)
 
-	p, err = Compile(`^get$|^head`)
+	p, err = Compile(`^get$|^head`, always)
 	require.NoError(t, err)
-	_, ok = p.Exact()
+	_, _, ok = p.Exact()
 	assert.False(t, ok)
 }
 
 func agree(t *testing.T, expr string, texts ...string) {
 	re, wantErr := regexp.Compile(expr)
-	p, err := Compile(expr)
+	p, err := Compile(expr, always)
 	require.Equal(t, wantErr, err)
 	for _, s := range texts {
 		if err == nil && p.Match(s) != re.MatchString(s) {

@@ -1,0 +1,79 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package rules
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/bulkhead-otel/bulkhead/internal/rules/internal/pattern"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/internal/syntax"
+)
+
+// The limits of a table, which docs/rules.md states. They are checked before OTTL sees anything.
+const (
+	maxConditions     = 20_000
+	maxTableBytes     = 4 << 20
+	maxConditionBytes = 64 << 10
+	maxNameBytes      = 256
+	// A short pattern such as `[a-z]{900}` compiles to a long program, in OTTL and again here.
+	maxProgramBytes = 256 << 20
+	// OTTL's parser backtracks, and its time multiplies with each level of brackets.
+	maxDepth = 10
+)
+
+func checkSize(text string) error {
+	if len(text) > maxConditionBytes {
+		return fmt.Errorf("the condition has %d bytes, and the limit is %d; split it into several", len(text), maxConditionBytes)
+	}
+	if depth := syntax.Scan(text).Depth(); depth > maxDepth {
+		return fmt.Errorf("brackets are nested %d deep, and the limit is %d", depth, maxDepth)
+	}
+	return nil
+}
+
+func checkLimits(key string, list []RouteRule) error {
+	conditions, bytes := 0, 0
+	for _, r := range list {
+		conditions += len(r.Conditions)
+		for _, text := range r.Conditions {
+			bytes += len(text)
+		}
+	}
+	switch {
+	case conditions > maxConditions:
+		return fmt.Errorf("%s: there are %d conditions, and the limit is %d", key, conditions, maxConditions)
+	case bytes > maxTableBytes:
+		return fmt.Errorf("%s: the conditions have %d bytes in all, and the limit is %d", key, bytes, maxTableBytes)
+	}
+	var errs []error
+	for i, r := range list {
+		for j, text := range r.Conditions {
+			if err := checkSize(text); err != nil {
+				errs = append(errs, fmt.Errorf("%s: conditions[%d]: %w", ruleKey(key, i, r.Name), j, err))
+			}
+		}
+	}
+	if len(errs) > 0 {
+		return errors.Join(errs...)
+	}
+	return checkPrograms(key, list)
+}
+
+// checkPrograms stops at the condition that takes the table past its limit.
+func checkPrograms(key string, list []RouteRule) error {
+	total := 0
+	for i, r := range list {
+		for j, text := range r.Conditions {
+			for _, expr := range syntax.Scan(text).Patterns() {
+				total += pattern.ProgramBytes(expr)
+			}
+			if total > maxProgramBytes {
+				return fmt.Errorf("%s: conditions[%d]: the patterns up to here compile to over %d MiB, which is the limit; "+
+					`write + for long repeats such as {900}, and [a-z] for Unicode classes such as \pL`, ruleKey(key, i, r.Name), j, maxProgramBytes>>20)
+			}
+		}
+	}
+	return nil
+}
