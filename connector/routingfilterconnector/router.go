@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/connector"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/consumer/consumererror"
@@ -105,7 +106,14 @@ func checkWiring(signal rules.Signal, table *rules.Table, connected []pipeline.I
 	return unused, errors.Join(errs...)
 }
 
-func (r *router[B]) Start(context.Context, component.Host) error {
+func (r *router[B]) Start(_ context.Context, host component.Host) error {
+	r.sorter.OnStatus(func(err error) {
+		event := componentstatus.NewEvent(componentstatus.StatusOK)
+		if err != nil {
+			event = componentstatus.NewRecoverableErrorEvent(err)
+		}
+		componentstatus.ReportStatus(host, event)
+	})
 	r.sorter.LogWarnings()
 	if len(r.unused) > 0 {
 		r.logger.Warn("No rule sends anything to some pipelines", zap.String("pipelines", strings.Join(r.unused, ", ")))

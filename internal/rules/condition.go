@@ -106,7 +106,10 @@ func (l ladder) validateAll(list []RouteRule) [][]verdict {
 		verdicts[i] = make([]verdict, len(r.Conditions))
 		for j, text := range r.Conditions {
 			v := &verdicts[i][j]
-			jobs = append(jobs, func() { v.condition, v.err = l.validate(text, named) })
+			jobs = append(jobs, func() {
+				defer recoverTo(&v.err, "validation")
+				v.condition, v.err = l.validate(text, named)
+			})
 		}
 	}
 	var group sync.WaitGroup

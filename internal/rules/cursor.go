@@ -33,7 +33,8 @@ type cursor struct {
 	memos  []memo
 	opened [levels]openContext
 
-	failure error // why the last term failed
+	failure    error       // why the last term failed
+	firstPanic *panicError // of OTTL, in this batch
 
 	place
 }
@@ -108,5 +109,5 @@ func (c *cursor) leave() {
 			c.opened[l] = openContext{}
 		}
 	}
-	c.ctx, c.failure, c.place = nil, nil, place{}
+	c.ctx, c.failure, c.firstPanic, c.place = nil, nil, nil, place{}
 }

@@ -5,7 +5,7 @@ package rules
 
 import (
 	"context"
-	"fmt"
+	"errors"
 
 	"github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl/contexts/ottldatapoint"
@@ -74,9 +74,12 @@ func (c *cursor) reopen(o *openContext, context *ottlContext) {
 // catch, when it is deferred, makes a panic a failure. Malformed data can cause one
 // in OTTL, as a profile does whose attribute index is past the end of the dictionary.
 func (c *cursor) catch(answer *truth) {
-	if r := recover(); r != nil {
-		*answer, c.failure = failed, panicked(r)
+	r := recover()
+	if r == nil {
+		return
+	}
+	*answer, c.failure = failed, errors.New(panicMessage("OTTL", r))
+	if c.firstPanic == nil { // A stack is too slow to take for each item.
+		c.firstPanic = newPanicError("OTTL", r)
 	}
 }
-
-func panicked(r any) error { return fmt.Errorf("OTTL panicked: %v", r) }

@@ -139,7 +139,7 @@ func newContext[K closer](
 	self.parse = func(text string, bare bool) (_ *evaluator, err error) {
 		defer func() {
 			if r := recover(); r != nil {
-				err = panicked(r)
+				err = newPanicError("OTTL", r)
 			}
 		}()
 		parser, err := parsers[bare]()

@@ -6,6 +6,7 @@ package rules
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl"
@@ -33,11 +34,15 @@ type reporter struct {
 	table  *Table
 	labels []labels // by rule
 
-	fullOnce sync.Once
+	status func(error)
+
+	fullOnce  sync.Once
+	panicking atomic.Bool // a panic has been reported, and its end has not
 
 	mu          sync.Mutex // guards the fields below, and is taken only for a batch with failures
 	windowStart time.Time
 	logged      map[int32]bool
+	lastPanic   time.Time
 }
 
 // labels are built once, as slices, so that adding to a counter allocates nothing.
@@ -46,7 +51,7 @@ type labels struct {
 }
 
 func newReporter(t *Table, signal Signal, telemetry Telemetry) *reporter {
-	r := &reporter{Telemetry: telemetry, table: t, labels: make([]labels, len(t.rules)), logged: map[int32]bool{}}
+	r := &reporter{Telemetry: telemetry, table: t, labels: make([]labels, len(t.rules)), status: func(error) {}, logged: map[int32]bool{}}
 	for i, rule := range t.rules {
 		with := func(more ...attribute.KeyValue) []metric.AddOption {
 			more = append(more, telemetry.Component, attribute.String("otel.signal", string(signal)), attribute.String("rule", rule.name))
@@ -77,6 +82,11 @@ func (s *Sorter[B]) LogWarnings() {
 
 // report counts one batch. No rule has taken anything from a batch that is refused.
 func (r *reporter) report(ctx context.Context, w *walk) {
+	if w.firstPanic != nil {
+		r.reportPanic(w.firstPanic, "the condition fails, and its error_mode applies")
+	} else {
+		r.reportNoPanic()
+	}
 	if r.table.items.trail.full() || r.table.events != nil && r.table.events.trail.full() {
 		r.fullOnce.Do(func() {
 			r.Logger.Info("The memory for combinations of answers is full; results are the same, but new combinations take longer",

@@ -40,10 +40,16 @@ func (m *ResourceMatcher) Warnings() []string { return m.table.Warnings() }
 
 // Match returns the index of the first rule that matches, or -1. A condition that
 // fails does not match; the index holds even if the first such failure is returned.
+// A panic outside OTTL is returned as a failure, with the index -1.
 func (m *ResourceMatcher) Match(ctx context.Context, resource pcommon.Resource, schemaURL string) (index int, failure error) {
 	if len(m.table.items.entries) == 0 {
 		return -1, nil
 	}
+	defer func() {
+		if r := recover(); r != nil {
+			index, failure = -1, newPanicError("matching the resource", r)
+		}
+	}()
 	w := m.walks.Get().(*walk)
 	w.ctx = ctx
 	w.plan = w.plan[:0]

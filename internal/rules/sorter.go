@@ -60,7 +60,17 @@ func NewSorter[B Batch](t *Table, telemetry Telemetry) *Sorter[B] {
 
 // Sort takes batch apart; the caller must use only the result. If a condition fails
 // under error_mode propagate, the result has no parts, and the error names the rule.
-func (s *Sorter[B]) Sort(ctx context.Context, batch B) (Result[B], error) {
+//
+// A panic outside OTTL is an error too, because a batch that is half taken apart cannot be passed on.
+// The state of that walk is not used again, so the next batch starts afresh.
+func (s *Sorter[B]) Sort(ctx context.Context, batch B) (result Result[B], err error) {
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			p := newPanicError("applying the rules", recovered)
+			s.reporter.reportPanic(p, "the batch is refused")
+			result, err = Result[B]{}, p
+		}
+	}()
 	r := s.spare.Swap(nil)
 	if r == nil {
 		r = s.runs.Get().(*run[B])
@@ -68,7 +78,7 @@ func (s *Sorter[B]) Sort(ctx context.Context, batch B) (Result[B], error) {
 	r.ctx, r.batches[0] = ctx, batch
 	r.sort(batch)
 
-	result, err := r.result(), r.refusal
+	result, err = r.result(), r.refusal
 	if s.shape.finish != nil {
 		s.shape.finish(batch, result)
 	}

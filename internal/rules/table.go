@@ -76,7 +76,8 @@ func checkName(name string, i int, first map[string]int) error {
 
 // compile checks the names, contexts and conditions of list, whose YAML key is key.
 // The table has no routes yet. With errors it holds what was valid, or is nil.
-func compile(key string, l ladder, list []RouteRule) (*Table, error) {
+func compile(key string, l ladder, list []RouteRule) (_ *Table, err error) {
+	defer recoverTo(&err, key+": compiling")
 	if err := checkLimits(key, list); err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/processor"
@@ -52,7 +53,14 @@ func newFilter[B rules.Batch](set processor.Settings, cfg *Config, next func(con
 	return &filter[B]{sorter: sorter, throughput: throughput, next: next}, nil
 }
 
-func (f *filter[B]) Start(context.Context, component.Host) error {
+func (f *filter[B]) Start(_ context.Context, host component.Host) error {
+	f.sorter.OnStatus(func(err error) {
+		event := componentstatus.NewEvent(componentstatus.StatusOK)
+		if err != nil {
+			event = componentstatus.NewRecoverableErrorEvent(err)
+		}
+		componentstatus.ReportStatus(host, event)
+	})
 	f.sorter.LogWarnings()
 	return nil
 }

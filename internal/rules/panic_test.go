@@ -1,0 +1,91 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package rules_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/collector/pdata/pprofile"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/bulkhead-otel/bulkhead/internal/rules"
+)
+
+func TestPanicWhileCompilingIsAnErrorWithItsStack(t *testing.T) {
+	for step, want := range map[string]string{
+		"parse": `logs::rules[0] ("r"): conditions[1]: validation panicked: injected`,
+		"enum":  "logs::rules: compiling panicked: injected",
+	} {
+		err := rules.CompileWithPanicIn(step, `log.severity_number == SEVERITY_NUMBER_INFO`)
+		require.ErrorContains(t, err, want)
+		assert.ErrorContains(t, err, "export_test.go")
+	}
+}
+
+// pdata panics when a batch that is marked read-only is changed.
+func TestPanicInTheWalkRefusesOnlyThatBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		core, logs := observer.New(zap.DebugLevel)
+		telemetry, _ := counted(zap.New(core))
+		sorter := rules.NewSorter[plog.Logs](mustCompile(t, rules.Logs, drop("r", `log.body == "a"`)), telemetry)
+		var healthy []bool
+		sorter.OnStatus(func(err error) { healthy = append(healthy, err == nil) })
+		sortGoodBatch := func() {
+			result, err := sorter.Sort(t.Context(), records(t, "a", "b"))
+			require.NoError(t, err)
+			assert.Equal(t, rules.Result[plog.Logs]{Items: 2, Parts: []rules.Part[plog.Logs]{{Batch: records(t, "b"), Items: 1}}}, result)
+		}
+
+		for range 5 {
+			shared := records(t, "a", "b")
+			shared.MarkReadOnly()
+			result, err := sorter.Sort(t.Context(), shared)
+			require.ErrorContains(t, err, "applying the rules panicked")
+			assert.Empty(t, result.Parts)
+			time.Sleep(30 * time.Second)
+			sortGoodBatch()
+		}
+		assert.Equal(t, []bool{false}, healthy)
+		require.Equal(t, 1, logs.Len())
+		assert.Contains(t, logs.All()[0].ContextMap()["stack"], "AssertMutable")
+
+		time.Sleep(30 * time.Second)
+		sortGoodBatch()
+		assert.Equal(t, []bool{false, true}, healthy)
+	})
+}
+
+func TestPanicInOTTLIsLoggedOnceWithItsStack(t *testing.T) {
+	core, logs := observer.New(zap.ErrorLevel)
+	telemetry, tally := counted(zap.New(core))
+	sorter := rules.NewSorter[pprofile.Profiles](mustCompile(t, rules.Profiles, drop("r", `profile.attributes["k"] == "a"`)), telemetry)
+	for range 3 {
+		pd := pprofile.NewProfiles()
+		pd.ResourceProfiles().AppendEmpty().ScopeProfiles().AppendEmpty().Profiles().AppendEmpty().AttributeIndices().Append(7)
+		result, err := sorter.Sort(t.Context(), pd)
+		require.NoError(t, err)
+		assert.Len(t, result.Parts, 1)
+	}
+	assert.EqualValues(t, 3, tally["errors r"])
+	require.Equal(t, 1, logs.Len())
+	assert.Contains(t, logs.All()[0].ContextMap()["stack"], "KeyValueAndUnitSlice")
+}
+
+func TestPanicInMatchingAResourceIsAFailure(t *testing.T) {
+	m, err := rules.CompileResource("rings", []rules.ResourceRule{{Name: "r", Conditions: []string{`attributes["a"] == nil`}}})
+	require.NoError(t, err)
+	index, err := m.Match(t.Context(), pcommon.Resource{}, "")
+	assert.Equal(t, -1, index)
+	require.ErrorContains(t, err, "panicked")
+	index, err = m.Match(t.Context(), pcommon.NewResource(), "")
+	require.NoError(t, err)
+	assert.Zero(t, index)
+}
