@@ -90,6 +90,29 @@ func TestBadConditionGetsItsPositionAndAHint(t *testing.T) {
 	}
 }
 
+func TestBarePathIsOfferedTheContextsThatHaveIt(t *testing.T) {
+	const outer = " or `scope.attributes[\"k\"]` or `resource.attributes[\"k\"]`, or give"
+	for _, c := range []struct {
+		signal          rules.Signal
+		condition, want string
+	}{
+		{rules.Logs, `attributes["k"] == "a"`, "write `log.attributes[\"k\"]`" + outer},
+		{rules.Metrics, `attributes["k"] == "a"`, "write `datapoint.attributes[\"k\"]`" + outer},
+		{rules.Traces, `attributes["k"] == "a"`, "write `span.attributes[\"k\"]` or `spanevent.attributes[\"k\"]`" + outer},
+		{rules.Profiles, `attributes["k"] == "a"`, "write `profile.attributes[\"k\"]`" + outer},
+		{rules.Logs, `resource.attributes["a"] == 1 and IsMatch(attributes["k"], "a")`, "column 43: the path `attributes[\"k\"]` lacks its context: write `log."},
+		{rules.Logs, `severity_number > SEVERITY_NUMBER_INFO`, "write `log.severity_number`, or give"},
+		{rules.Logs, `body["a"]["b"] == 1`, "write `log.body[\"a\"][\"b\"]`, or give"},
+		{rules.Metrics, `name == "a"`, "write `metric.name` or `scope.name`, or give"},
+		{rules.Metrics, `type == METRIC_DATA_TYPE_SUM`, "write `metric.type`, or give"},
+		{rules.Traces, `status.code == STATUS_CODE_ERROR`, "write `span.status.code`, or give"},
+		{rules.Metrics, `labels["k"] == "a"`, "`labels[\"k\"]` is not a path in any context of this table: datapoint, metric, scope, resource"},
+	} {
+		_, err := rules.Inspect(c.signal, "", c.condition)
+		assert.ErrorContains(t, err, c.want)
+	}
+}
+
 func TestTextInAStringGetsNoHint(t *testing.T) {
 	err := checkMetrics(drop("r", `metric.title == "a && b || c =~ 'd' \\."`))
 	require.Error(t, err)

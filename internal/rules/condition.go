@@ -6,13 +6,10 @@ package rules
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl/xottl"
 
 	"github.com/bulkhead-otel/bulkhead/internal/rules/internal/syntax"
 )
@@ -81,7 +78,7 @@ func (l ladder) validate(text string, named *ottlContext) (*condition, error) {
 			best = err
 		}
 	}
-	return nil, c.explain(best)
+	return nil, c.explain(best, l)
 }
 
 // A verdict is the result of validate.
@@ -123,44 +120,6 @@ func (l ladder) validateAll(list []RouteRule) [][]verdict {
 	}
 	group.Wait()
 	return verdicts
-}
-
-func offset(err error) int {
-	if e, ok := errors.AsType[xottl.Error](err); ok {
-		return e.Position().Offset()
-	}
-	return 0
-}
-
-// misplaced is OTTL's message for a path whose first segment is no context, in a rule that names
-// one. It has no position, and quotes the start of the condition wherever the path is.
-var misplaced = regexp.MustCompile("(?s) near `.*`(: segment \"(\\w+)\".*)")
-
-// explain adds the position and hints to OTTL's error.
-func (c *condition) explain(err error) error {
-	message, line, column := err.Error(), 0, 0
-	if e, ok := errors.AsType[xottl.Error](err); ok {
-		line, column = e.Position().Line(), e.Position().Column()
-		message = strings.TrimPrefix(message, fmt.Sprintf("%d:%d: ", line, column))
-	}
-	if m := misplaced.FindStringSubmatch(message); column == 0 && m != nil {
-		message = strings.TrimSuffix(message, m[0]) + m[1]
-		line, column = c.source.Locate(m[2])
-	}
-	if column > 0 {
-		message = fmt.Sprintf("column %d: %s", column, message)
-	}
-	if line > 1 {
-		message = fmt.Sprintf("line %d, %s", line, message)
-	}
-	hints := c.source.Hints()
-	if strings.Contains(message, "missing context name") {
-		hints = append(hints, "or give the rule a `context`")
-	}
-	if len(hints) > 0 {
-		message += " (hint: " + strings.Join(hints, "; ") + ")"
-	}
-	return errors.New(message)
 }
 
 // ConditionInfo describes one condition.

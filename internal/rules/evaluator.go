@@ -71,8 +71,7 @@ func (c *cursor) reopen(o *openContext, context *ottlContext) {
 	}
 }
 
-// catch, when it is deferred, makes a panic a failure. Malformed data can cause one
-// in OTTL, as a profile does whose attribute index is past the end of the dictionary.
+// catch, when it is deferred, makes a panic in OTTL a failure of the condition.
 func (c *cursor) catch(answer *truth) {
 	r := recover()
 	if r == nil {

@@ -208,6 +208,7 @@ func (c *condition) leave(s syntax.Source, context *ottlContext, eval *evaluator
 	c.fallback = append(c.fallback, s.String())
 	return &term{
 		op: opOTTL, level: context.level, fallible: true, impure: impure(s), ottl: eval,
-		id: fmt.Sprintf("%s %q", context.name, s),
+		severity: s.Mentions("severity_number", "severity_text"),
+		id:       fmt.Sprintf("%s %q", context.name, s),
 	}
 }

@@ -4,6 +4,7 @@
 package rules_test
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/plog"
-	"go.opentelemetry.io/collector/pdata/pprofile"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
@@ -63,20 +63,24 @@ func TestPanicInTheWalkRefusesOnlyThatBatch(t *testing.T) {
 	})
 }
 
-func TestPanicInOTTLIsLoggedOnceWithItsStack(t *testing.T) {
+// A faultyContext panics when OTTL reads the client's address from it.
+type faultyContext struct{ context.Context }
+
+func (faultyContext) Value(any) any { panic("injected") }
+
+func TestPanicInOTTLFailsTheConditionAndIsLoggedOnceWithItsStack(t *testing.T) {
 	core, logs := observer.New(zap.ErrorLevel)
 	telemetry, tally := counted(zap.New(core))
-	sorter := rules.NewSorter[pprofile.Profiles](mustCompile(t, rules.Profiles, drop("r", `profile.attributes["k"] == "a"`)), telemetry)
+	table := mustCompile(t, rules.Logs, drop("r", `log.body == nil and otelcol.client.addr == "a"`))
+	sorter := rules.NewSorter[plog.Logs](table, telemetry)
 	for range 3 {
-		pd := pprofile.NewProfiles()
-		pd.ResourceProfiles().AppendEmpty().ScopeProfiles().AppendEmpty().Profiles().AppendEmpty().AttributeIndices().Append(7)
-		result, err := sorter.Sort(t.Context(), pd)
+		result, err := sorter.Sort(faultyContext{t.Context()}, records(t, nil, nil))
 		require.NoError(t, err)
-		assert.Len(t, result.Parts, 1)
+		assert.EqualValues(t, 2, result.Parts[0].Items)
 	}
-	assert.EqualValues(t, 3, tally["errors r"])
+	assert.EqualValues(t, 6, tally["errors r"])
 	require.Equal(t, 1, logs.Len())
-	assert.Contains(t, logs.All()[0].ContextMap()["stack"], "KeyValueAndUnitSlice")
+	assert.Contains(t, logs.All()[0].ContextMap()["stack"], "faultyContext")
 }
 
 func TestPanicInMatchingAResourceIsAFailure(t *testing.T) {

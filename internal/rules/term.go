@@ -46,6 +46,7 @@ type term struct {
 	level    level // the deepest that it reads
 	fallible bool
 	impure   bool // it may answer differently for the same data
+	severity bool // it is left to OTTL, and reads a log record's severity
 
 	field    *field
 	accepted syntax.Op

@@ -202,6 +202,23 @@ func (s Source) Locate(root string) (line, column int) {
 	return 0, 0
 }
 
+// PathAt returns the path that starts at a byte offset, with its keys, and its first segment. They are "" if none starts there.
+func (s Source) PathAt(offset int) (path, root string) {
+	from := slices.IndexFunc(s.tokens, func(t token) bool { return t.start == offset && t.kind == lower })
+	if from < 0 {
+		return "", ""
+	}
+	to, depth := from+1, 0
+	for ; to < len(s.tokens); to++ {
+		t := s.tokens[to]
+		if depth == 0 && !t.is("[") && !t.is(".") && !s.tokens[to-1].is(".") {
+			break
+		}
+		depth += t.nesting()
+	}
+	return s.slice(from, to).String(), s.tokens[from].text
+}
+
 var hints = map[string]string{
 	"&&": "write `and` for `&&`",
 	"||": "write `or` for `||`",
