@@ -47,8 +47,8 @@ into one routingfilter that passes the same data. The file itself is not changed
 
 Comments, anchors, layout and references such as ${env:X} are kept. A filter that
 cannot be translated exactly stays as it is, and standard error tells why.
-CONFIG may also be Helm values or a Kubernetes manifest that holds one config,
-or "-" for standard input.`,
+CONFIG may also be Helm values or Kubernetes manifests, such as a rendered chart,
+of which each config is migrated in its place; or "-" for standard input.`,
 		Example: "  bulkhead filter migrate config.yaml > migrated.yaml",
 		Args:    takesFiles(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -147,7 +147,13 @@ func readConfig(cmd *cobra.Command, path string) (file *configfile.File, err err
 			return fmt.Errorf("%s: over %d MiB, which is too large for a config", name, maxConfigSize>>20)
 		}
 		file, err = configfile.Parse(name, data)
-		return err
+		if err != nil {
+			return err
+		}
+		for _, note := range file.Notes {
+			cmd.PrintErrln(explain.Printable(note))
+		}
+		return nil
 	})
 	return file, err
 }

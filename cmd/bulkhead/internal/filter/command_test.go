@@ -101,6 +101,36 @@ service: {pipelines: {metrics: {processors: [filter/queries]}}}
 	assert.Regexp(t, `queries +drop +metric +fast +2 +40.0%`, report)
 }
 
+const twoConfigMaps = `kind: ConfigMap
+metadata: {name: agent}
+data:
+  relay: |
+    processors: {routingfilter: {logs: {rules: [{name: low, action: drop, conditions: ['log.severity_number < 9']}]}}}
+    service: {pipelines: {}}
+  quoted: "service:\n  pipelines: {}"
+---
+gateway:
+  processors: {routingfilter: {metrics: {default: drop}}}
+`
+
+func TestExplainTakesEachConfigOfAFile(t *testing.T) {
+	report, notes, err := run(t, twoConfigMaps, "explain", "-", "testdata/sample.json")
+	require.NoError(t, err)
+	assert.Regexp(t, `^standard input:7: the config is in a quoted or folded string; .* passed over\n$`, notes)
+	assert.Regexp(t, `(?s)^Config at line 5: ConfigMap agent, data.relay\n\nprocessor routingfilter, logs.*`+
+		`\nConfig at line 10: gateway\n\nprocessor routingfilter, metrics: 5 data points`, report)
+
+	_, _, err = run(t, strings.ReplaceAll(twoConfigMaps, ": drop", ": lose"), "explain", "-")
+	require.Error(t, err)
+	assert.Regexp(t, `^standard input:5: .*"lose"\nstandard input:10: .*"lose"$`, err.Error())
+}
+
+func TestExplainWarnsOfRecordsWithoutASeverityNumber(t *testing.T) {
+	report, _, err := run(t, twoConfigMaps, "explain", "-")
+	require.NoError(t, err)
+	assert.Contains(t, report, "  low\n    warning: it also takes a record with severity_text ERROR and no severity_number")
+}
+
 func TestUsageErrors(t *testing.T) {
 	for want, args := range map[string][]string{
 		`unknown command "migrat"`: {"migrat"},

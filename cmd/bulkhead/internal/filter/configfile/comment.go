@@ -26,7 +26,7 @@ type Comment struct {
 }
 
 // findComments takes each "#" outside the scalars. The parser's own comments have no place, and some are lost.
-func (f *File) findComments() {
+func (f *File) findComments(documents []*yaml.Node) {
 	done := 0
 	scanTo := func(end int) {
 		for done < end {
@@ -44,7 +44,12 @@ func (f *File) findComments() {
 			})
 		}
 	}
-	Walk(f.Root, func(n *yaml.Node) {
+	var skipScalar func(n *yaml.Node)
+	skipScalar = func(n *yaml.Node) {
+		if config := f.inner[n]; config != nil {
+			Walk(config, skipScalar)
+			return
+		}
 		if n.Kind != yaml.ScalarNode || !strings.Contains(n.Value, "#") {
 			return
 		}
@@ -54,7 +59,10 @@ func (f *File) findComments() {
 		}
 		scanTo(start)
 		done = max(done, f.end(n))
-	})
+	}
+	for _, top := range documents {
+		Walk(top, skipScalar)
+	}
 	scanTo(len(f.text))
 }
 

@@ -35,6 +35,16 @@ func (f *File) Edit(collection *yaml.Node, changes []Change) {
 	}
 }
 
+// Try calls edit, and takes back the edits that it has recorded if it fails.
+func (f *File) Try(edit func() error) error {
+	before := len(f.edits)
+	err := edit()
+	if err != nil {
+		f.edits = f.edits[:before]
+	}
+	return err
+}
+
 func (f *File) member(collection *yaml.Node, i int) (start, end int) {
 	if collection.Kind == yaml.MappingNode {
 		return f.Offset(collection.Content[2*i]), f.end(collection.Content[2*i+1])

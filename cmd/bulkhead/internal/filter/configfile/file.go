@@ -1,7 +1,7 @@
 // Copyright The Bulkhead Authors
 // SPDX-License-Identifier: Apache-2.0
 
-// Package configfile reads a Collector config together with the place of each
+// Package configfile reads the Collector configs of a file together with the place of each
 // node and comment, so that errors name a line and edits leave the rest of the
 // text as it was. Encoding the tree again would lose blank lines and layout.
 package configfile
@@ -20,10 +20,12 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// File is a parsed config and the edits made to it so far.
+// File is a parsed file and the edits made to it so far.
 type File struct {
-	// Root is the config's top-level mapping.
-	Root *yaml.Node
+	// Configs holds at least one config, in the order of the text.
+	Configs []Config
+	// Notes tell of configs that could not be read, or that a collector would not read.
+	Notes []string
 
 	name     string
 	text     string // with LF line ends
@@ -31,14 +33,13 @@ type File struct {
 	lines    []int // the offset of each line
 	comments []*Comment
 	edits    []edit
-	// A config in a string begins at start in text, and has the rest of the file around it.
-	start         int
-	before, after string
+	// inner maps a string that holds a config to the top node of that config.
+	inner map[*yaml.Node]*yaml.Node
 }
 
-// Parse reads a config, or a file that holds one, in UTF-8 without a byte-order mark. The name is for messages.
+// Parse reads a config, or a file that holds some, in UTF-8 without a byte-order mark. The name is for messages.
 func Parse(name string, data []byte) (*File, error) {
-	f := &File{name: name, lineEnd: "\n"}
+	f := &File{name: name, lineEnd: "\n", inner: map[*yaml.Node]*yaml.Node{}}
 	text := string(data)
 	if first, _, _ := strings.Cut(text, "\n"); strings.HasSuffix(first, "\r") {
 		f.lineEnd = "\r\n"
@@ -47,51 +48,53 @@ func Parse(name string, data []byte) (*File, error) {
 	if err := f.indexLines(); err != nil {
 		return nil, err
 	}
-
-	documents, err := f.documents()
+	documents, err := f.documents(f.text)
 	if err != nil {
 		return nil, err
 	}
-	switch found := embedded(documents); {
-	case len(found) > 1:
-		return nil, f.Errorf(found[1], "a second config starts here, after that of line %d; give one at a time", found[0].Line)
-	case len(found) == 1 && found[0].Kind == yaml.ScalarNode:
-		return f.unwrap(found[0])
-	case len(found) == 1:
-		f.Root = found[0]
-	default:
-		f.Root = documents[0]
-		if i := slices.IndexFunc(documents[1:], func(top *yaml.Node) bool { return !IsNull(top) }); i >= 0 {
-			return nil, f.Errorf(documents[1+i], "a second YAML document starts here, and the Collector reads only the first")
-		}
+	if err := f.findConfigs(documents); err != nil {
+		return nil, err
 	}
-	if f.Root.Kind != yaml.MappingNode {
-		return nil, f.Errorf(f.Root, "not a Collector config: the top level is not a mapping")
-	}
-	f.findComments()
+	f.findComments(documents)
 	return f, nil
 }
 
-// documents returns the top node of each YAML document, of which one at least has content.
-func (f *File) documents() (tops []*yaml.Node, err error) {
-	decoder := yaml.NewDecoder(strings.NewReader(f.text))
+// documents returns the top node of each YAML document that has content. The lines of text have their numbers in the file.
+func (f *File) documents(text string) (tops []*yaml.Node, err error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, f.syntaxError(err)
+			return nil, f.blameTemplate(text, f.syntaxError(err))
 		}
 		// Decoding finds the aliases that loop or multiply, which a look-up would follow.
 		if err := doc.Decode(new(any)); err != nil {
-			return nil, f.decodeError(err)
+			return nil, f.blameTemplate(text, f.decodeError(err))
 		}
-		tops = append(tops, doc.Content[0])
+		if !IsNull(doc.Content[0]) {
+			tops = append(tops, doc.Content[0])
+		}
 	}
-	if !slices.ContainsFunc(tops, func(top *yaml.Node) bool { return !IsNull(top) }) {
+	if len(tops) == 0 {
 		return nil, fmt.Errorf("%s: the file is empty", f.name)
 	}
 	return tops, nil
+}
+
+// templateAction matches "{{" where it is neither in quotes nor in a comment.
+var templateAction = regexp.MustCompile(`(?m)^[^#"'\n]*\{\{`)
+
+// blameTemplate puts the likely cause before err, if the text looks like a Go template.
+func (f *File) blameTemplate(text string, err error) error {
+	at := templateAction.FindStringIndex(text)
+	if at == nil {
+		return err
+	}
+	line := strings.Count(text[:at[0]], "\n") + 1
+	return fmt.Errorf(`%s:%d: the "{{" here looks like a template; render it first, as "helm template" does for a chart, and give the result`+
+		"\nread as it is: %w", f.name, line, err)
 }
 
 // indexLines breaks lines where the YAML parser does.
@@ -137,15 +140,6 @@ func (f *File) decodeError(err error) error {
 	return fmt.Errorf("%s: %s", f.name, strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
-// Values returns a fresh copy of the config as plain data, with aliases expanded.
-func (f *File) Values() (map[string]any, error) {
-	var values map[string]any
-	if err := f.Root.Decode(&values); err != nil {
-		return nil, f.decodeError(err)
-	}
-	return values, nil
-}
-
 // Errorf returns an error that starts with the file's name and the node's line.
 func (f *File) Errorf(n *yaml.Node, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %w", f.name, n.Line, fmt.Errorf(format, args...))
@@ -153,15 +147,13 @@ func (f *File) Errorf(n *yaml.Node, format string, args ...any) error {
 
 // Bytes returns the text with the edits applied, and with the line ends that it came with.
 func (f *File) Bytes() []byte {
-	slices.SortStableFunc(f.edits, func(a, b edit) int { return a.start - b.start })
 	var out bytes.Buffer
-	out.WriteString(f.before)
-	done := f.start
-	for _, e := range f.edits {
+	done := 0
+	for _, e := range slices.SortedStableFunc(slices.Values(f.edits), func(a, b edit) int { return a.start - b.start }) {
 		out.WriteString(f.text[done:max(done, e.start)])
 		out.WriteString(e.text)
 		done = max(done, e.end)
 	}
-	out.WriteString(f.text[done:] + f.after)
+	out.WriteString(f.text[done:])
 	return bytes.ReplaceAll(out.Bytes(), []byte("\n"), []byte(f.lineEnd))
 }

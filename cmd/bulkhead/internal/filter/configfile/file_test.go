@@ -23,13 +23,32 @@ func TestParseNamesTheCauseAndTheLine(t *testing.T) {
 		"a: 1\n# *x\nb: *x\n":    "c.yaml:3: unknown anchor 'x'",
 		"a: &x [*x]\n":           "anchor 'x' value contains itself",
 
-		"a: {service: {pipelines: {}}}\n---\nb: {service: {pipelines: {}}}": "c.yaml:3: a second config starts here, after that of line 1",
-		"a: 1\nb: \"service:\\n  pipelines: {}\"":                           "c.yaml:2: the config is in a quoted or folded string",
-		"a: 1\nb: |\n  service:\n    pipelines: {}\n    pipelines: {}\n":    `c.yaml:5: mapping key "pipelines" already defined at line 4`,
+		"a: 1\nb: \"service:\\n  pipelines: {}\"":                        "c.yaml:2: the config is in a quoted or folded string",
+		"a: 1\nb: |\n  service:\n    pipelines: {}\n    pipelines: {}\n": `c.yaml:5: mapping key "pipelines" already defined at line 4`,
 	} {
 		_, err := Parse("c.yaml", []byte(text))
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestTemplateGetsAMessageThatSaysToRenderIt(t *testing.T) {
+	for text, line := range map[string]string{
+		"{{- if .Values.enabled }}\nkind: ConfigMap\n{{- end }}\n":                                "1",
+		"kind: ConfigMap\nmetadata:\n  name: {{ include \"name\" . }}\n":                          "3",
+		"kind: ConfigMap\ndata:\n  a: |\n    {{- include \"config\" . | nindent 4 }}\n":           "4",
+		"kind: ConfigMap\ndata:\n  a: |\n    service:\n      {{- if .x }}\n      pipelines: {}\n": "5",
+		"receivers:\n  a: {interval: {{.Interval}}}\nservice: {pipelines: {}}\n":                  "2",
+	} {
+		_, err := Parse("c.yaml", []byte(text))
+		assert.ErrorContains(t, err, "c.yaml:"+line+`: the "{{" here looks like a template; render it first`, text)
+	}
+
+	const braces = "a: '{{ .Name }}' # {{ too }}\nservice: {pipelines: {}}\n"
+	_, err := Parse("c.yaml", []byte(braces))
+	require.NoError(t, err)
+	_, err = Parse("c.yaml", []byte(braces+"a: 2"))
+	require.Error(t, err)
+	assert.NotContains(t, err.Error(), "template")
 }
 
 func TestOnlyCommentsAreComments(t *testing.T) {
@@ -71,7 +90,7 @@ func TestEdit(t *testing.T) {
 	} {
 		f, err := Parse("c.yaml", []byte(c.text))
 		require.NoError(t, err)
-		f.Edit(Lookup(f.Root, "k"), c.changes)
+		f.Edit(Lookup(f.Configs[0].Root, "k"), c.changes)
 		assert.Equal(t, c.want, string(f.Bytes()), c.text)
 	}
 }
@@ -80,7 +99,7 @@ func TestLookupFollowsMerges(t *testing.T) {
 	f, err := Parse("c.yaml", []byte("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {<<: [*a, *b], x: 3}"))
 	require.NoError(t, err)
 	for key, want := range map[string]string{"x": "3", "y": "1", "z": "2"} {
-		assert.Equal(t, want, Lookup(f.Root, "c", key).Value)
+		assert.Equal(t, want, Lookup(f.Configs[0].Root, "c", key).Value)
 	}
-	assert.Nil(t, Lookup(f.Root, "c", "x", "deeper"))
+	assert.Nil(t, Lookup(f.Configs[0].Root, "c", "x", "deeper"))
 }

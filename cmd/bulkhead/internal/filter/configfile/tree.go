@@ -84,8 +84,8 @@ func HasType(id, componentType string) bool {
 
 // RequireNesting refuses keys such as "service::pipelines" that reach into one
 // of the sections. The Collector nests them, but Lookup would not see them.
-func (f *File) RequireNesting(sections ...string) error {
-	return f.requireNesting(f.Root, "", sections)
+func (c Config) RequireNesting(sections ...string) error {
+	return c.requireNesting(c.Root, "", sections)
 }
 
 func (f *File) requireNesting(n *yaml.Node, prefix string, sections []string) error {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 
 	"go.opentelemetry.io/collector/confmap"
@@ -26,13 +27,14 @@ const maxValues = 10_000
 
 // table is one component's rules for one signal.
 type table struct {
+	config    configfile.Config
 	component string
 	signal    rules.Signal
 	compiled  *rules.Table
 	trial     *rules.Trial
 }
 
-// Explanation holds the tables of a config, and what they took from the data read so far.
+// Explanation holds the tables of a file, and what they took from the data read so far.
 type Explanation struct {
 	tables []*table
 	// batches counts the data read, by signal. It is nil until some is.
@@ -42,35 +44,44 @@ type Explanation struct {
 // New compiles each routingfilter processor and connector in the file, with
 // ${env:X} and ${file:X} resolved as the Collector would resolve them here.
 func New(ctx context.Context, file *configfile.File) (*Explanation, error) {
-	if err := file.RequireNesting("processors", "connectors"); err != nil {
-		return nil, err
-	}
-	processors, processorErr := load[rules.FilterTable](ctx, file, "processor")
-	connectors, connectorErr := load[rules.RouteTable](ctx, file, "connector")
-	if err := errors.Join(processorErr, connectorErr); err != nil {
-		return nil, err
-	}
-	if len(processors)+len(connectors) == 0 {
-		return nil, file.Errorf(file.Root, "no routingfilter with rules under processors or connectors; "+
-			`"bulkhead filter migrate" makes one from filter processors`)
-	}
-	return &Explanation{tables: append(processors, connectors...)}, nil
-}
-
-func load[T rules.FilterTable | rules.RouteTable](ctx context.Context, file *configfile.File, kind string) ([]*table, error) {
 	var tables []*table
 	var errs []error
-	for _, e := range configfile.Entries(configfile.Lookup(file.Root, kind+"s")) {
+	for _, config := range file.Configs {
+		processors, processorErr := load[rules.FilterTable](ctx, config, "processor")
+		connectors, connectorErr := load[rules.RouteTable](ctx, config, "connector")
+		tables = slices.Concat(tables, processors, connectors)
+		errs = append(errs, processorErr, connectorErr)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	if len(tables) == 0 {
+		return nil, file.Errorf(file.Configs[0].Root, "no routingfilter with rules under processors or connectors; "+
+			`"bulkhead filter migrate" makes one from filter processors`)
+	}
+	return &Explanation{tables: tables}, nil
+}
+
+func load[T rules.FilterTable | rules.RouteTable](ctx context.Context, config configfile.Config, kind string) ([]*table, error) {
+	if err := config.RequireNesting(kind + "s"); err != nil {
+		return nil, err
+	}
+	var tables []*table
+	var errs []error
+	for _, e := range configfile.Entries(configfile.Lookup(config.Root, kind+"s")) {
 		if !configfile.HasType(e.Key.Value, "routingfilter") {
 			continue
 		}
-		if err := requireVariables(file, e.Value); err != nil {
+		if err := requireVariables(config.File, e.Value); err != nil {
 			errs = append(errs, err)
 			continue
 		}
 		found, err := compile[T](ctx, e.Value, kind+" "+e.Key.Value)
 		if err != nil {
-			errs = append(errs, locate(file, e, err))
+			errs = append(errs, locate(config.File, e, err))
+		}
+		for _, t := range found {
+			t.config = config
 		}
 		tables = append(tables, found...)
 	}

@@ -11,6 +11,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/configfile"
 	"github.com/bulkhead-otel/bulkhead/internal/rules"
 )
 
@@ -21,7 +22,10 @@ var itemsOf = map[rules.Signal]string{
 // Report returns the text for a person, with at most shown values of each pattern.
 func (e *Explanation) Report(shown int) string {
 	var sections []string
-	for _, t := range e.tables {
+	for i, t := range e.tables {
+		if len(t.config.Configs) > 1 && (i == 0 || e.tables[i-1].config != t.config) {
+			sections = append(sections, heading(t.config))
+		}
 		sections = append(sections, t.report(e.batches, shown))
 	}
 	for _, signal := range rules.Signals {
@@ -30,6 +34,15 @@ func (e *Explanation) Report(shown int) string {
 		}
 	}
 	return strings.Join(sections, "\n")
+}
+
+// heading tells the configs of one file apart.
+func heading(config configfile.Config) string {
+	text := fmt.Sprintf("Config at line %d", config.Root.Line)
+	if config.Place != "" {
+		text += ": " + inline(config.Place)
+	}
+	return text + "\n"
 }
 
 func (t *table) report(batches map[rules.Signal]int, shown int) string {
@@ -72,8 +85,12 @@ func (t *table) report(batches map[rules.Signal]int, shown int) string {
 	}
 	_ = columns.Flush() // A strings.Builder takes everything.
 
+	if t.compiled.OverBudget() {
+		out.WriteString("\n  warning: the memory for indexing patterns and lists is full, so the remaining conditions are tried in turn\n")
+	}
+	severityWarnings := t.compiled.SeverityWarnings()
 	for i, info := range infos {
-		if lines := details(info, reports[i], tried, shown); len(lines) > 0 {
+		if lines := details(info, severityWarnings[info.Name], reports[i], tried, shown); len(lines) > 0 {
 			fmt.Fprintf(&out, "\n  %s\n", inline(info.Name))
 			for _, line := range lines {
 				fmt.Fprintf(&out, "    %s\n", inline(line))
@@ -113,10 +130,12 @@ func share(part, total int64) string {
 	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(total))
 }
 
-func details(info rules.RuleInfo, r rules.RuleReport, tried bool, shown int) []string {
+func details(info rules.RuleInfo, severityWarning string, r rules.RuleReport, tried bool, shown int) []string {
 	var lines []string
-	if info.Warning != "" {
-		lines = append(lines, "warning: "+info.Warning)
+	for _, warning := range []string{info.Warning, severityWarning} {
+		if warning != "" {
+			lines = append(lines, "warning: "+warning)
+		}
 	}
 	for _, term := range info.Fallback {
 		lines = append(lines, "left to OTTL: "+strings.Join(strings.Fields(term), " "))

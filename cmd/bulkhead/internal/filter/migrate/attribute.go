@@ -82,7 +82,7 @@ func (m matcher) attributeMatches(path string, n *yaml.Node) string {
 	}
 	tree, _ := syntax.Parse(re.String(), syntax.Perl) // It has compiled.
 	matchesNonFinite := slices.ContainsFunc([]string{"NaN", "+Inf", "-Inf"}, re.MatchString)
-	if matchesNonFinite || fitsNumerals(tree) {
+	if matchesNonFinite || matchesNumber(tree) {
 		// Such as a status code. Both spell alike each finite number that is this short for either.
 		if !matchesNonFinite && isAnchored(tree) && longestMatch(tree) < len("1e-7") {
 			return fmt.Sprintf("(IsString(%s) or %[1]s > -100 and %[1]s < 1000) and %s", path, isMatch(path, re))
@@ -128,30 +128,6 @@ func longestMatch(re *syntax.Regexp) (length int) {
 		length = unbounded
 	}
 	return min(length, unbounded)
-}
-
-// fitsNumerals reports whether a match can be made of the characters of decimal numbers alone. It errs toward true.
-func fitsNumerals(re *syntax.Regexp) bool {
-	const numerals = "0123456789.-"
-	switch re.Op {
-	case syntax.OpLiteral:
-		return strings.Trim(string(re.Rune), numerals) == ""
-	case syntax.OpCharClass:
-		for bounds := range slices.Chunk(re.Rune, 2) {
-			if strings.ContainsFunc(numerals, func(r rune) bool { return bounds[0] <= r && r <= bounds[1] }) {
-				return true
-			}
-		}
-		return false
-	case syntax.OpAlternate:
-		return slices.ContainsFunc(re.Sub, fitsNumerals)
-	case syntax.OpRepeat:
-		return re.Min == 0 || fitsNumerals(re.Sub[0])
-	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
-		return !slices.ContainsFunc(re.Sub, func(sub *syntax.Regexp) bool { return !fitsNumerals(sub) })
-	default:
-		return true
-	}
 }
 
 // services follows the stock filter in giving a name to a service that has none.

@@ -40,7 +40,9 @@ type matcher struct {
 }
 
 func newMatcher(r *reader, side configfile.Entry, known ...string) matcher {
-	return matcher{r, r.fields(side.Value, append(known, "match_type")...), side.Key}
+	properties := r.fields(side.Value, append(known, "match_type")...)
+	r.fields(properties["regexp"].Value, cacheKeys...)
+	return matcher{r, properties, side.Key}
 }
 
 // drop returns the rule for a side that matches when all the properties hold.
@@ -102,7 +104,11 @@ func matchSpans(r *reader, side configfile.Entry) []rule {
 		}
 	}
 	properties = append(properties, m.kinds(), m.oneOf("span_names", "span.name"))
-	return m.drop("", append(properties, m.attributes("attributes", "span.attributes")...)...)
+	rules := m.drop("", append(properties, m.attributes("attributes", "span.attributes")...)...)
+	if len(rules) == 0 {
+		r.refuse(side.Key, "its %s names nothing to match, and filter refuses to start on that", side.Key.Value)
+	}
+	return rules
 }
 
 func (m matcher) isRegexp() bool {
@@ -165,12 +171,11 @@ var (
 )
 
 func (m matcher) severity() anyOf {
-	// The key counts even without a value: the Collector then makes it an empty mapping.
-	entry, ok := m.properties["severity_number"]
-	if !ok {
+	n := m.properties["severity_number"].Value
+	if n == nil {
 		return nil
 	}
-	f := m.fields(entry.Value, "min", "match_undefined")
+	f := m.fields(n, "min", "match_undefined")
 	least := strings.ToUpper(m.fixed(f["min"].Value))
 	switch {
 	case least == "":

@@ -6,6 +6,7 @@
 package migrate
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/configfile"
 )
 
-// Result is a migrated config.
+// Result is a migrated file.
 type Result struct {
 	Config []byte
 	// Notes tell what was replaced, and what stays and why. Each names a line of the original.
@@ -47,8 +48,11 @@ type processor struct {
 	tables map[string][]rule // by signal
 }
 
+// A migration rewrites one mapping of processors, and the pipelines that use it.
 type migration struct {
-	file       *configfile.File
+	file *configfile.File
+	// configs is one config, or all those that share the mapping through an anchor.
+	configs    []configfile.Config
 	section    *yaml.Node // the value of "processors"
 	filters    []*filter
 	chains     []*chain
@@ -60,36 +64,78 @@ type migration struct {
 	notes  []string
 }
 
-// Migrate edits the file. It fails only if it cannot find the pipelines, or
-// cannot write the result; a filter that it cannot translate is left in place.
+// Migrate edits each config of the file. A filter that it cannot translate is left in place, and so is a config
+// whose pipelines it cannot find or whose result it cannot write. It fails only if that is so of every config.
 func Migrate(file *configfile.File) (Result, error) {
-	if err := file.RequireNesting("processors", "service::pipelines"); err != nil {
-		return Result{}, err
+	var (
+		done  []*migration
+		notes []string
+		errs  []error
+	)
+	for _, m := range migrations(file) {
+		if err := file.Try(func() error { return m.run(done) }); err != nil {
+			errs = append(errs, err)
+			notes = append(notes, err.Error()+"; this config stays as it is")
+			continue
+		}
+		done = append(done, m)
+		notes = append(notes, m.notes...)
 	}
-	m := &migration{file: file, section: configfile.Lookup(file.Root, "processors"), replacements: map[string][]string{}}
+	if len(done) == 0 {
+		return Result{}, errors.Join(errs...)
+	}
+	return Result{Config: file.Bytes(), Notes: notes}, nil
+}
+
+func migrations(file *configfile.File) []*migration {
+	var all []*migration
+	for _, config := range file.Configs {
+		section := configfile.Lookup(config.Root, "processors")
+		i := slices.IndexFunc(all, func(m *migration) bool { return section != nil && m.section == section })
+		if i < 0 {
+			i = len(all)
+			all = append(all, &migration{file: file, section: section, replacements: map[string][]string{}})
+		}
+		all[i].configs = append(all[i].configs, config)
+	}
+	return all
+}
+
+// run records its edits in the file, which already has those of the earlier migrations.
+func (m *migration) run(earlier []*migration) error {
 	if err := m.findChains(); err != nil {
-		return Result{}, err
+		return err
 	}
 	m.findFilters()
 	if len(m.filters) == 0 {
-		m.notef(file.Root, "nothing to migrate: this file defines no filter under processors")
+		m.notef(m.configs[0].Root, "nothing to migrate: %s defines no filter under processors", m.subject())
 	}
 	for _, c := range m.chains {
 		m.plan(c)
 	}
+	if len(m.filters) == 0 {
+		return nil
+	}
 	for _, p := range m.processors {
 		if err := p.check(); err != nil {
-			return Result{}, file.Errorf(m.section, "%s would not pass validate: %w", p.id, err)
+			return m.file.Errorf(m.section, "%s would not pass validate: %w", p.id, err)
 		}
 	}
 	m.chooseRemovals()
 	m.write()
-	config := file.Bytes()
-	if err := m.verify(config); err != nil {
-		return Result{}, file.Errorf(m.section, "cannot rewrite this file without changing something else (%w); "+
-			"write processors and the pipelines' lists without anchors, in plain block style", err)
+	if err := verify(m.file, append(slices.Clip(earlier), m)); err != nil {
+		return m.file.Errorf(m.section, "cannot rewrite %s without changing something else (%w); "+
+			"write processors and the pipelines' lists without anchors, in plain block style", m.subject(), err)
 	}
-	return Result{Config: config, Notes: m.notes}, nil
+	return nil
+}
+
+// subject is how messages name what is being migrated.
+func (m *migration) subject() string {
+	if len(m.file.Configs) == 1 {
+		return "this file"
+	}
+	return "this config"
 }
 
 func (m *migration) notef(n *yaml.Node, format string, args ...any) {
@@ -116,12 +162,29 @@ func (m *migration) findFilters() {
 }
 
 func (m *migration) findChains() error {
-	pipelines := configfile.Entries(configfile.Lookup(m.file.Root, "service", "pipelines"))
-	if len(pipelines) == 0 {
-		return m.file.Errorf(m.file.Root, "no service::pipelines here; give one file that has "+
+	found := false
+	for _, config := range m.configs {
+		if err := config.RequireNesting("processors", "service::pipelines"); err != nil {
+			return err
+		}
+		if err := m.addChains(config); err != nil {
+			return err
+		}
+		found = found || len(pipelinesOf(config)) > 0
+	}
+	if !found {
+		return m.file.Errorf(m.configs[0].Root, "no service::pipelines here; give one file that has "+
 			"both the filters and the pipelines that use them")
 	}
-	for _, p := range pipelines {
+	return nil
+}
+
+func pipelinesOf(config configfile.Config) []configfile.Entry {
+	return configfile.Entries(configfile.Lookup(config.Root, "service", "pipelines"))
+}
+
+func (m *migration) addChains(config configfile.Config) error {
+	for _, p := range pipelinesOf(config) {
 		list := configfile.Lookup(p.Value, "processors")
 		for _, n := range []*yaml.Node{p.Value, list} {
 			if configfile.IsNull(n) || n.Kind != yaml.ScalarNode {
@@ -143,7 +206,9 @@ func (m *migration) findChains() error {
 			m.chains = append(m.chains, &chain{list: list, changes: make([]configfile.Change, len(list.Content))})
 		}
 		c := m.chains[i]
-		c.pipelines = append(c.pipelines, p.Key.Value)
+		if !slices.Contains(c.pipelines, p.Key.Value) {
+			c.pipelines = append(c.pipelines, p.Key.Value)
+		}
 		if !slices.Contains(c.signals, kind) {
 			c.signals = append(c.signals, kind)
 		}

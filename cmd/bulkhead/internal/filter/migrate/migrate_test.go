@@ -86,6 +86,21 @@ func TestConfigWithoutFiltersIsUnchanged(t *testing.T) {
 	assert.Equal(t, []string{"config.yaml:1: nothing to migrate: this file defines no filter under processors"}, result.Notes)
 }
 
+func TestConfigThatCannotBeMigratedHoldsUpNoOther(t *testing.T) {
+	const (
+		good  = "good:\n  processors: {filter/a: {log_conditions: ['true']}}\n  service: {pipelines: {logs: {processors: [filter/a]}}}\n"
+		stuck = "stuck:\n  processors: {filter/a: {log_conditions: ['true']}, other: {names: &list [filter/a]}}\n  service: {pipelines: {logs: {processors: *list}}}\n"
+	)
+	alone, err := migrateText(good)
+	require.NoError(t, err)
+	for text, want := range map[string]string{stuck + good: stuck + string(alone.Config), good + stuck: string(alone.Config) + stuck} {
+		result, err := migrateText(text)
+		require.NoError(t, err)
+		assert.Equal(t, want, string(result.Config))
+		assert.Regexp(t, "cannot rewrite this config .*; this config stays as it is", strings.Join(result.Notes, "\n"))
+	}
+}
+
 func TestErrors(t *testing.T) {
 	for text, want := range map[string]string{
 		oneFilter: "config.yaml:1: no service::pipelines here",
@@ -121,6 +136,7 @@ func TestStandIn(t *testing.T) {
 func TestPatternOnAnAttributeIsTranslatedIfNumbersMatchAlike(t *testing.T) {
 	for pattern, translated := range map[string]bool{
 		`^5..$`: true, `^(200|30[12])$`: true, `^\d{1,3}$`: true, `kube-probe/.*`: true,
+		`$^`: true, `^$`: true, `^\s*$`: true, `^[a-z]*$`: true, `^(prod)?$`: true, `^\d+\.\d+\.\d+$`: true, `^-+$`: true,
 		`5..`: false, `^5`: false, `^5...$`: false, `^\d{3,}$`: false, `^...$`: false, `(?m)^5$`: false, `Inf`: false,
 	} {
 		result, err := migrateText(`

@@ -46,7 +46,7 @@ func (m *migration) replaceable(c *chain, item *yaml.Node) *filter {
 	i := slices.IndexFunc(m.filters, func(f *filter) bool { return f.id() == id })
 	if i < 0 {
 		if configfile.HasType(id, "filter") {
-			m.notef(item, "%s stays: this file does not define it", id)
+			m.notef(item, "%s stays: %s does not define it", id, m.subject())
 		}
 		return nil
 	}
@@ -64,7 +64,25 @@ func (m *migration) replaceable(c *chain, item *yaml.Node) *filter {
 		m.notef(cmp.Or(blocked.node, f.Key), "%s stays: %s", id, blocked.reason)
 		return nil
 	}
+	for _, s := range c.signals {
+		m.noteDifferences(f, f.translations[s])
+	}
 	return f
+}
+
+// noteDifferences tells what the operator could not see from the new rules.
+func (m *migration) noteDifferences(f *filter, t translation) {
+	for _, side := range t.ignored {
+		m.notef(side, "%s: %s is left out: it names nothing to match, so filter ignores it", f.id(), side.Value)
+	}
+	if i := slices.IndexFunc(t.rules, rule.mayFailBatch); i >= 0 {
+		mode := t.rules[i].errorMode
+		if mode != "propagate" {
+			mode += ", if that is propagate"
+		}
+		m.notef(f.Key, "%s: under error_mode %s, a batch on which a condition fails now gets a permanent error (HTTP 500, gRPC INTERNAL), "+
+			"so senders drop it; filter gave a retryable one (HTTP 503, gRPC UNAVAILABLE)", f.id(), mode)
+	}
 }
 
 // replace returns the IDs of the processors that do the work of the run.
@@ -169,11 +187,14 @@ func (m *migration) chooseRemovals() {
 func (m *migration) reasonToKeep(f *filter) string {
 	switch {
 	case len(f.usedFor) == 0:
-		return "no pipeline in this file lists it"
+		return fmt.Sprintf("no pipeline in %s lists it", m.subject())
 	case m.hidden != nil:
 		return fmt.Sprintf("line %d may name it", m.hidden.Line)
 	case !slices.Contains(m.section.Content, f.Key):
 		return "it is merged in from another mapping"
+	}
+	if list := m.listedElsewhere(f.id()); list != nil {
+		return fmt.Sprintf("line %d lists it, in a config that does not define it", list.Line)
 	}
 	for _, s := range signals {
 		if !f.usedFor[s.name] && !f.translations[s.name].isEmpty() {
@@ -181,6 +202,23 @@ func (m *migration) reasonToKeep(f *filter) string {
 		}
 	}
 	return ""
+}
+
+// listedElsewhere returns a pipeline's list that has the ID, in a config that does not define it.
+// Some charts merge the configs of their values.
+func (m *migration) listedElsewhere(id string) *yaml.Node {
+	for _, config := range m.file.Configs {
+		if configfile.Lookup(config.Root, "processors", id) != nil {
+			continue
+		}
+		for _, p := range pipelinesOf(config) {
+			list := configfile.Lookup(p.Value, "processors")
+			if list != nil && slices.ContainsFunc(list.Content, func(item *yaml.Node) bool { return configfile.Resolve(item).Value == id }) {
+				return list
+			}
+		}
+	}
+	return nil
 }
 
 // doomed maps each node of the definitions that go to its filter.
@@ -199,7 +237,7 @@ func (m *migration) doomed() map[*yaml.Node]*filter {
 // aliasedRemoval finds a definition that would take an anchor away from an alias that stays.
 func (m *migration) aliasedRemoval() (owner *filter, alias *yaml.Node) {
 	doomed := m.doomed()
-	configfile.Walk(m.file.Root, func(n *yaml.Node) {
+	configfile.Walk(m.configs[0].Document, func(n *yaml.Node) {
 		if owner == nil && n.Kind == yaml.AliasNode && doomed[n] == nil {
 			owner, alias = doomed[n.Alias], n
 		}

@@ -31,7 +31,7 @@ type renderer struct {
 func newRenderer(m *migration, after *yaml.Node) *renderer {
 	r := &renderer{
 		file:      m.file,
-		step:      min(max(m.section.Content[0].Column-m.file.Root.Content[0].Column, 2), 8),
+		step:      min(max(m.section.Content[0].Column-m.configs[0].Root.Content[0].Column, 2), 8),
 		comments:  map[*yaml.Node][]*configfile.Comment{},
 		aliasable: map[*yaml.Node]bool{},
 		orphans:   map[*yaml.Node]bool{},
@@ -39,7 +39,7 @@ func newRenderer(m *migration, after *yaml.Node) *renderer {
 	lastLine := 0
 	configfile.Walk(after, func(n *yaml.Node) { lastLine = max(lastLine, n.Line) })
 	anchors := map[string][]*yaml.Node{}
-	configfile.Walk(m.file.Root, func(n *yaml.Node) {
+	configfile.Walk(m.configs[0].Document, func(n *yaml.Node) {
 		if n.Anchor != "" {
 			anchors[n.Anchor] = append(anchors[n.Anchor], n)
 		}

@@ -37,10 +37,15 @@ var filterKeys = []string{
 	"metrics", "logs", "traces", "spans", "profiles",
 }
 
+// cacheKeys stand under the key "regexp", which only sets up a cache.
+var cacheKeys = []string{"cacheenabled", "cachemaxnumentries"}
+
 // translation is what one filter does to one signal: it drops what any of the
 // rules matches, and evaluates them in this order.
 type translation struct {
-	rules    []rule
+	rules []rule
+	// ignored holds the keys of each include or exclude that names nothing, and that the stock filter passes over.
+	ignored  []*yaml.Node
 	obstacle *obstacle
 }
 
@@ -53,7 +58,6 @@ func translate(config *yaml.Node, s signal) translation {
 
 	known := s.lists
 	if s.matchKey == s.name {
-		// The regexp key only sets up a cache.
 		known = append(slices.Clone(known), "include", "exclude", "regexp")
 	}
 	section := r.fields(top[s.name].Value, known...)
@@ -62,15 +66,25 @@ func translate(config *yaml.Node, s signal) translation {
 		sides = r.fields(top[s.matchKey].Value, "include", "exclude")
 	}
 
+	r.fields(section["regexp"].Value, cacheKeys...)
+	r.requireOneForm(s, top, section, sides)
+
 	var lists, matches []rule
+	var ignored []*yaml.Node
 	for _, key := range s.lists {
 		e := section[key]
 		lists = append(lists, r.stage(s, rule{context: strings.TrimSuffix(key, "_record"), errorMode: mode, origin: e.Key}, e.Value)...)
 	}
 	for _, key := range []string{"include", "exclude"} {
-		if side, ok := sides[key]; ok {
-			matches = append(matches, s.match(r, side)...)
+		side := sides[key]
+		if side.Value == nil {
+			continue
 		}
+		found := s.match(r, side)
+		if len(found) == 0 {
+			ignored = append(ignored, side.Key)
+		}
+		matches = append(matches, found...)
 	}
 	for _, m := range matches {
 		r.inspect(s, m)
@@ -86,11 +100,25 @@ func translate(config *yaml.Node, s signal) translation {
 	if r.obstacle != nil {
 		return translation{obstacle: r.obstacle}
 	}
-	return translation{rules: rules}
+	return translation{rules: rules, ignored: ignored}
+}
+
+// requireOneForm refuses the mixtures of config forms that the stock filter does, even if one of them is empty.
+func (r *reader) requireOneForm(s signal, top, section, sides fields) {
+	hasConditions := top[s.conditionsKey].Value != nil
+	hasLists := slices.ContainsFunc(s.lists, func(key string) bool { return section[key].Value != nil })
+	hasSides := sides["include"].Value != nil || sides["exclude"].Value != nil
+	// The stock filter does not check trace_conditions against spans.
+	if hasLists && (hasConditions || hasSides) || hasConditions && hasSides && s.matchKey == s.name {
+		r.refuse(top[s.name].Key, "it has more than one config form for %s", s.name)
+	}
 }
 
 // groups reads a *_conditions list: either conditions, or groups of them.
 func (r *reader) groups(s signal, e configfile.Entry, mode string) []rule {
+	if e.Key != nil && e.Value == nil {
+		r.refuse(e.Key, "%s has no value, and filter refuses to start on that", e.Key.Value)
+	}
 	items := r.list(e.Value)
 	if len(items) > 0 && items[0].Kind == yaml.ScalarNode {
 		return r.stage(s, rule{errorMode: mode, origin: e.Key}, e.Value)
@@ -126,6 +154,9 @@ func (r *reader) stage(s signal, whole rule, list *yaml.Node) []rule {
 		whole.conditions = append(whole.conditions, condition{text: n.Value, origin: n, verbatim: true})
 	}
 	if len(whole.conditions) == 0 {
+		// The stock filter checks the context of an empty group too.
+		whole.conditions = []condition{{text: "true"}}
+		r.inspect(s, whole)
 		return nil
 	}
 	whole.list, whole.part = list, whole.context

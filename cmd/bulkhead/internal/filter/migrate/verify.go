@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -33,13 +34,39 @@ func (p processor) check() error {
 	return config.Check()
 }
 
-// verify reads the new text back, and holds it to the original with the planned changes.
-func (m *migration) verify(config []byte) error {
-	want, err := m.file.Values()
+// verify reads the edited text back, and holds each of its configs to the original with the changes of the migrations.
+func verify(file *configfile.File, migrations []*migration) error {
+	written, err := configfile.Parse("the result", file.Bytes())
 	if err != nil {
 		return err
 	}
-	processors := child(want, "processors")
+	if len(written.Configs) != len(file.Configs) {
+		return errors.New("the result has another number of configs")
+	}
+	for i, config := range file.Configs {
+		want, err := config.Values()
+		if err != nil {
+			return err
+		}
+		for _, m := range migrations {
+			if slices.Contains(m.configs, config) {
+				m.apply(config, want)
+			}
+		}
+		got, err := written.Configs[i].Values()
+		if err != nil {
+			return err
+		}
+		if err := requireEqual(want, got); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// apply makes the planned changes in the values of one of the migration's configs.
+func (m *migration) apply(config configfile.Config, values map[string]any) {
+	processors := child(values, "processors")
 	for _, f := range m.filters {
 		if f.removed {
 			delete(processors, f.id())
@@ -56,19 +83,15 @@ func (m *migration) verify(config []byte) error {
 			}
 			ids = append(ids, change.Add...)
 		}
-		for _, name := range c.pipelines {
-			child(want, "service", "pipelines", name)["processors"] = ids
+		for _, p := range pipelinesOf(config) {
+			if configfile.Lookup(p.Value, "processors") == c.list {
+				child(values, "service", "pipelines", p.Key.Value)["processors"] = ids
+			}
 		}
 	}
+}
 
-	written, err := configfile.Parse("the result", config)
-	if err != nil {
-		return err
-	}
-	got, err := written.Values()
-	if err != nil {
-		return err
-	}
+func requireEqual(want, got map[string]any) error {
 	wantText, wantErr := canonical(want)
 	gotText, gotErr := canonical(got)
 	if gotText != wantText {

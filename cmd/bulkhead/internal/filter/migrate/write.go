@@ -29,9 +29,6 @@ func (m *migration) write() {
 		}
 		m.file.Edit(c.list, changes)
 	}
-	if len(m.filters) == 0 {
-		return
-	}
 
 	changes := make([]configfile.Change, len(m.section.Content)/2)
 	last := 0
