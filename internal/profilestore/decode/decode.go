@@ -31,6 +31,8 @@ const (
 	maxTableBytes  = 6 << 20
 	maxFieldBytes  = 64 << 10
 	maxSampleTypes = 16
+	// maxLabelBytes is for one sample, whose labels can name a long string many times in a few bytes.
+	maxLabelBytes = 16 << 10
 )
 
 // These limits bound the time that a pass over the samples takes.
@@ -53,7 +55,7 @@ func Profile(store *profilestore.Store, path string) (*profile.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	const sampleBytes, labelBytes, wordBytes = 128, 512, 8
+	const sampleBytes, mapEntryBytes, wordBytes = 128, 512, 8
 	whole := stream.Tables
 	held := 0
 	for sample, err := range stream.Samples() {
@@ -66,7 +68,7 @@ func Profile(store *profilestore.Store, path string) (*profile.Profile, error) {
 			kept.Label = maps.Collect(maps.All(sample.Label))
 		}
 		for _, values := range sample.Label {
-			held += labelBytes * len(values)
+			held += mapEntryBytes * len(values)
 		}
 		if held > maxHeldBytes {
 			return nil, fmt.Errorf("%w: %w", ErrDamaged, overLimit(maxHeldBytes>>20, "MiB of samples"))

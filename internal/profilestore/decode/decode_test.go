@@ -11,6 +11,7 @@ import (
 	"path"
 	"runtime"
 	"runtime/pprof"
+	"slices"
 	"testing"
 	"testing/fstest"
 
@@ -95,6 +96,8 @@ func TestABadFileIsRefusedWithItsReason(t *testing.T) {
 	p.Location = p.Location[1:]
 	dangling := written(t, p.Write)
 	p.Sample[0] = &profile.Sample{Value: []int64{1, 2}}
+	labelled := storetest.Heap(storetest.Sample{Value: 1})
+	labelled.Sample[0].Label = map[string][]string{"key": slices.Repeat([]string{"value"}, 3000)}
 	flipped := bytes.Clone(good)
 	flipped[len(flipped)-6]++
 
@@ -104,6 +107,7 @@ func TestABadFileIsRefusedWithItsReason(t *testing.T) {
 		"invalid checksum":      flipped,
 		"invalid header":        []byte("this is not gzipped"),
 		"over 6 MiB":            storetest.Inflated(storetest.Field(profileString, make([]byte, 1024)), maxTableBytes/1024),
+		"16 KiB of labels":      written(t, labelled.Write),
 		"unknown string 99":     storetest.Inflated(storetest.Field(profileSample, storetest.Field(sampleLabel, []byte{labelKey << 3, 99})), 1),
 		"sample has 2 values":   written(t, p.Write),
 		"location":              dangling,

@@ -166,10 +166,25 @@ func (s *Stream) readSample(message []byte, sample *profile.Sample) error {
 		}
 		return nil
 	})
-	if err == nil && len(sample.Value) != len(s.Tables.SampleType) {
+	switch {
+	case err != nil:
+		return err
+	case len(sample.Value) != len(s.Tables.SampleType):
 		return fmt.Errorf("a sample has %d values for %d types", len(sample.Value), len(s.Tables.SampleType))
+	case labelBytes(sample) > maxLabelBytes:
+		return overLimit(maxLabelBytes>>10, "KiB of labels on one sample")
 	}
-	return err
+	return nil
+}
+
+func labelBytes(sample *profile.Sample) int {
+	total := 0
+	for key, values := range sample.Label {
+		for _, value := range values {
+			total += len(key) + len(value)
+		}
+	}
+	return total
 }
 
 func (s *Stream) readLabel(message []byte, labels map[string][]string) error {
