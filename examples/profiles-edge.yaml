@@ -17,7 +17,7 @@ exporters:
     # The directory is the queue. One in memory would accept a snapshot, and lose it in the next kill.
     sending_queue:
       enabled: false
-    # The receiver retries, for as long as the snapshot is on disk.
+    # The receiver retries, for as long as the snapshot is on disk, also after a 401, 429 or 500.
     retry_on_failure:
       enabled: false
 

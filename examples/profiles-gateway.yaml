@@ -5,11 +5,8 @@ receivers:
     protocols:
       grpc:
         endpoint: localhost:14317
-        # A profile is one request, and one above the default of 4 MiB would be refused for good.
-        max_recv_msg_size_mib: 64
       http:
         endpoint: localhost:14318
-        max_request_body_size: 67108864
 
 connectors:
   routingfilter:

@@ -4,14 +4,17 @@
 package selfprofilerreceiver
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 )
@@ -19,30 +22,34 @@ import (
 const (
 	checkpointFormat   = 1
 	maxCheckpointBytes = 4 << 20
+	// checkpointStart is how every checkpoint begins that names a run. It identifies a damaged one as ours.
+	checkpointStart = `{"format":1,"runs":{"run-`
 )
 
-var errNewerCheckpoint = errors.New("it was written by a newer version, and is left alone")
+var (
+	errDamagedCheckpoint = errors.New("it is damaged")
+	errNewerCheckpoint   = errors.New("it was written by a newer version, and is left alone")
+	errNotACheckpoint    = errors.New("it is not a checkpoint of this receiver, and is left alone: move it, or set another checkpoint_file")
+)
 
 // checkpointFile is described in docs/formats/checkpoint.md.
 type checkpointFile struct {
-	Format int                 `json:"format"`
-	Runs   map[string]progress `json:"runs"`
+	Format int                  `json:"format"`
+	Runs   map[string]*progress `json:"runs"`
 }
 
 // checkpoint is the progress of each run. Memory holds it even if the file cannot.
 type checkpoint struct {
-	path   string
-	lock   *flock.Flock
-	runs   map[string]progress
+	path string
+	lock *flock.Flock
+	runs map[string]*progress
+	// saved is the content that needs no writing.
+	saved  []byte
 	loaded bool
-	// dirty says that the file is behind.
-	dirty bool
-	// unusable is why the file must not be replaced.
-	unusable error
 }
 
 func newCheckpoint(path string) *checkpoint {
-	return &checkpoint{path: path, lock: flock.New(path+".lock", flock.SetPermissions(0o640)), runs: map[string]progress{}}
+	return &checkpoint{path: path, lock: flock.New(path+".lock", flock.SetPermissions(0o640)), runs: map[string]*progress{}}
 }
 
 // claim reports whether this receiver is the one to send. Of several with the
@@ -63,68 +70,117 @@ func (c *checkpoint) load() error {
 		return nil
 	}
 	c.loaded = true
-	info, err := os.Stat(c.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err == nil && !info.Mode().IsRegular() {
-		c.unusable = errors.New("it is not a regular file")
-		return c.unusable
+	runs, err := readCheckpoint(c.path)
+	if runs != nil {
+		c.runs = runs
 	}
-	f, err := os.Open(c.path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	var stored checkpointFile
-	err = json.NewDecoder(io.LimitReader(f, maxCheckpointBytes)).Decode(&stored)
-	switch {
-	case stored.Format > checkpointFormat:
-		c.unusable = fmt.Errorf("format %d: %w", stored.Format, errNewerCheckpoint)
-		return c.unusable
-	case err != nil:
-		return err
-	case stored.Format < 1 || stored.Runs == nil:
-		return errors.New("it is not a checkpoint")
-	}
-	c.runs = stored.Runs
-	return nil
+	c.saved = c.encode()
+	return err
 }
 
-func (c *checkpoint) advance(t task) {
-	c.runs[t.run.ID], c.dirty = c.runs[t.run.ID].after(t), true
+// readCheckpoint returns no runs and no error if there is no file.
+func readCheckpoint(path string) (map[string]*progress, error) {
+	info, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, errNotACheckpoint
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxCheckpointBytes))
+	if err != nil {
+		return nil, err
+	}
+	return parseCheckpoint(data)
+}
+
+func parseCheckpoint(data []byte) (map[string]*progress, error) {
+	var stored checkpointFile
+	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &stored)
+	if stored.Format > checkpointFormat {
+		return nil, fmt.Errorf("format %d: %w", stored.Format, errNewerCheckpoint)
+	}
+	if err == nil && stored.valid() {
+		return stored.Runs, nil
+	}
+	// A power cut can leave the file cut short at any length, even empty.
+	shared := min(len(data), len(checkpointStart))
+	if string(data[:shared]) == checkpointStart[:shared] {
+		return nil, errDamagedCheckpoint
+	}
+	return nil, errNotACheckpoint
+}
+
+func (c checkpointFile) valid() bool {
+	for id, p := range c.Runs {
+		if !strings.HasPrefix(id, "run-") || p == nil {
+			return false
+		}
+		for _, done := range p.Done {
+			if !done.ordered() {
+				return false
+			}
+		}
+	}
+	return c.Format == checkpointFormat && c.Runs != nil
+}
+
+func (c *checkpoint) progress(runID string) *progress {
+	if c.runs[runID] == nil {
+		c.runs[runID] = &progress{}
+	}
+	return c.runs[runID]
 }
 
 // keep forgets the runs that retention has deleted.
 func (c *checkpoint) keep(ids []string) {
-	for id := range c.runs {
-		if !slices.Contains(ids, id) {
-			delete(c.runs, id)
-			c.dirty = true
-		}
-	}
+	maps.DeleteFunc(c.runs, func(id string, _ *progress) bool { return !slices.Contains(ids, id) })
+}
+
+func (c *checkpoint) encode() []byte {
+	data, _ := json.Marshal(checkpointFile{checkpointFormat, c.runs}) // Maps of numbers always encode.
+	return append(data, '\n')
 }
 
 // save replaces the file if it is behind. It does not sync: what a power cut takes is sent again.
 func (c *checkpoint) save() error {
-	if c.unusable != nil || !c.dirty {
-		return c.unusable
+	if !c.loaded {
+		return nil
 	}
-	data, err := json.Marshal(checkpointFile{checkpointFormat, c.runs})
-	if err != nil {
-		return err
+	data := c.encode()
+	if bytes.Equal(data, c.saved) {
+		return nil
 	}
+	c.saved = nil // After a failure, the next call tries again whatever the progress is.
 	temp := c.path + ".tmp"
-	_ = os.Remove(temp) // With O_EXCL, this follows no link that was left there.
+	for _, path := range []string{c.path, temp} {
+		_, err := readCheckpoint(path)
+		if err != nil && !errors.Is(err, errDamagedCheckpoint) {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	_ = os.Remove(temp) // If it stays, O_EXCL reports that.
 	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o640)
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(append(data, '\n'))
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = os.Rename(temp, c.path)
+	_, err = f.Write(data)
+	if err := errors.Join(err, f.Close()); err != nil {
+		return err
 	}
-	c.dirty = err != nil
-	return err
+	if err := os.Rename(temp, c.path); err != nil {
+		return err
+	}
+	c.saved = data
+	return nil
 }
 
 func (c *checkpoint) release() { _ = c.lock.Close() }

@@ -5,14 +5,18 @@ package selfprofilerreceiver
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/pprof"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/pprof/profile"
-	translator "github.com/open-telemetry/opentelemetry-collector-contrib/pkg/translator/pprof"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pprofile"
@@ -41,114 +45,222 @@ func stacks(p *profile.Profile) map[string]int64 {
 	return sums
 }
 
-func otlpStacks(profiles pprofile.Profiles) map[string]int64 {
-	dict, sums := profiles.Dictionary(), map[string]int64{}
-	text := func(i int32) string { return dict.StringTable().At(int(i)) }
-	for _, p := range profiles.ResourceProfiles().At(0).ScopeProfiles().At(0).Profiles().All() {
-		for _, s := range p.Samples().All() {
-			var names []string
-			for _, location := range dict.StackTable().At(int(s.StackIndex())).LocationIndices().All() {
-				for _, line := range dict.LocationTable().At(int(location)).Lines().All() {
-					names = append(names, text(dict.FunctionTable().At(int(line.FunctionIndex())).NameStrindex()))
+func profilesOf(request pprofile.Profiles) pprofile.ProfilesSlice {
+	return request.ResourceProfiles().At(0).ScopeProfiles().At(0).Profiles()
+}
+
+func otlpStacks(requests []pprofile.Profiles) map[string]int64 {
+	sums := map[string]int64{}
+	for _, request := range requests {
+		dict := request.Dictionary()
+		text := func(i int32) string { return dict.StringTable().At(int(i)) }
+		for _, p := range profilesOf(request).All() {
+			for _, s := range p.Samples().All() {
+				var names []string
+				for _, location := range dict.StackTable().At(int(s.StackIndex())).LocationIndices().All() {
+					for _, line := range dict.LocationTable().At(int(location)).Lines().All() {
+						names = append(names, text(dict.FunctionTable().At(int(line.FunctionIndex())).NameStrindex()))
+					}
 				}
+				sums[text(p.SampleType().TypeStrindex())+" "+strings.Join(names, " ")] += s.Values().At(0)
 			}
-			sums[text(p.SampleType().TypeStrindex())+" "+strings.Join(names, " ")] += s.Values().At(0)
 		}
 	}
 	return sums
 }
 
-func convertOne(t *testing.T, p *profile.Profile) pprofile.Profiles {
-	run := &profilestore.Run{Outcome: profilestore.OOMKilled, Info: profilestore.Info{ID: "run-1", Host: "node-1", Service: profilestore.Service{Name: "edge"}}}
-	snapshot := &profilestore.Snapshot{Trigger: profilestore.TriggerMemory}
-	profiles, err := convert(p, task{run: run, snapshot: snapshot}, profilestore.Profile{Kind: profilestore.Heap, Path: "run-1/a"}, "v1")
-	require.NoError(t, err)
-	return profiles
+// types lists a request's profiles as sample type, unit, period type and unit.
+func types(request pprofile.Profiles) (names []string) {
+	text := func(i int32) string { return request.Dictionary().StringTable().At(int(i)) }
+	for _, p := range profilesOf(request).All() {
+		sample, period := p.SampleType(), p.PeriodType()
+		names = append(names, strings.Join([]string{text(sample.TypeStrindex()), text(sample.UnitStrindex()), text(period.TypeStrindex()), text(period.UnitStrindex())}, ":"))
+	}
+	return names
 }
 
-func TestTheRuntimesProfilesKeepTheirStacksAndTotals(t *testing.T) {
+func firstAttributes(t *testing.T, request pprofile.Profiles) map[string]any {
+	dict := request.Dictionary()
+	attributes, err := pprofile.FromAttributeIndices(dict.AttributeTable(), profilesOf(request).At(0).Samples().At(0), dict)
+	require.NoError(t, err)
+	return attributes.AsRaw()
+}
+
+// stored is a run with one snapshot for each profile. A nil profile is a snapshot that retention has deleted.
+type stored struct {
+	store *profilestore.Store
+	tasks []*task
+}
+
+func store(t testing.TB, kind profilestore.Kind, profiles ...*profile.Profile) stored {
+	dir := t.TempDir()
+	run := storetest.Start(t, dir, 0)
+	for i, p := range profiles {
+		at := time.Date(2026, 3, 1, 3, 1+i, 0, 0, time.UTC)
+		written := cmp.Or(p, storetest.Heap())
+		written.TimeNanos = at.UnixNano()
+		_, err := run.Snapshot(at, profilestore.TriggerMemory, profilestore.Details{}, profilestore.Source{Kind: kind, Write: written.Write})
+		require.NoError(t, err)
+		if p == nil {
+			files, _ := filepath.Glob(filepath.Join(dir, "*", fmt.Sprintf("*-%06d-*", i+1)))
+			for _, file := range files {
+				require.NoError(t, os.Remove(file))
+			}
+		}
+	}
+	s := stored{store: storetest.Open(t, dir)}
+	summary, err := s.store.Summary(run.ID())
+	require.NoError(t, err)
+	require.NoError(t, eachTask(s.store, summary, 0, func(t *task) { s.tasks = append(s.tasks, t) }))
+	return s
+}
+
+// last converts the newest file.
+func (s stored) last(t testing.TB) (requests []pprofile.Profiles) {
+	for part, err := range convert(s.store, s.tasks[len(s.tasks)-1], position{}, "v1") {
+		require.NoError(t, err)
+		requests = append(requests, part.profiles)
+	}
+	return requests
+}
+
+func runtimeProfile(t *testing.T, kind profilestore.Kind) *profile.Profile {
+	var file bytes.Buffer
+	if kind == profilestore.CPU {
+		require.NoError(t, pprof.StartCPUProfile(&file))
+		pprof.StopCPUProfile()
+	} else {
+		require.NoError(t, pprof.Lookup(string(kind)).WriteTo(&file, 0))
+	}
+	p, err := profile.Parse(&file)
+	require.NoError(t, err)
+	return p
+}
+
+func TestTheRuntimesProfilesKeepTheirStacksUnderNamesThatDiffer(t *testing.T) {
 	held := make([]byte, 8<<20)
 	runtime.GC()
-	for _, kind := range []string{"heap", "goroutine", "threadcreate", "mutex"} {
-		var file bytes.Buffer
-		require.NoError(t, pprof.Lookup(kind).WriteTo(&file, 0))
-		p, err := profile.Parse(&file)
-		require.NoError(t, err)
-		want := stacks(p)
-		assert.Equal(t, want, otlpStacks(convertOne(t, p)), kind)
+	for kind, want := range map[profilestore.Kind][]string{
+		profilestore.Heap:      {"inuse_space:bytes:memory:bytes", "inuse_objects:count:memory:bytes", "alloc_space:bytes:memory:bytes", "alloc_objects:count:memory:bytes"},
+		profilestore.CPU:       {"samples:count:cpu:nanoseconds"},
+		profilestore.Goroutine: {"goroutine:count:goroutine:count"},
+		profilestore.Block:     {"delay:nanoseconds:block:count", "contentions:count:block:count"},
+		profilestore.Mutex:     {"delay:nanoseconds:mutex:count", "contentions:count:mutex:count"},
+	} {
+		p := runtimeProfile(t, kind)
+		requests := store(t, kind, p).last(t)
+		assert.Equal(t, want, types(requests[0]))
+		sums := stacks(p)
+		maps.DeleteFunc(sums, func(key string, _ int64) bool { return strings.HasPrefix(key, "cpu ") })
+		assert.Equal(t, sums, otlpStacks(requests), kind)
 	}
 	runtime.KeepAlive(held)
 }
 
-func TestWhatTheTranslatorWouldRefuseOrReorder(t *testing.T) {
-	p := storetest.Heap(storetest.Sample{Stack: []string{"callee", "caller"}, Value: 5})
-	p.PeriodType = nil
-	s := p.Sample[0]
-	s.Label = map[string][]string{"tenant": {"a", "b"}}
-	s.NumLabel, s.NumUnit = map[string][]int64{"bytes": {1, 2}}, map[string][]string{"bytes": {"B", "B"}}
-	s.Location = s.Location[:1]
-	s.Location[0].Line = []profile.Line{{Function: p.Function[0], Line: 90}, {Function: p.Function[1], Line: 10}}
+func TestSamplesNameTheirRunAndKeepOnlyStringLabels(t *testing.T) {
+	p := storetest.Heap(storetest.Sample{Stack: []string{"callee", "caller\xff"}, Value: 5})
+	first := p.Sample[0]
+	first.Label = map[string][]string{"tenant": {"a", "b"}, "service.name": {"another"}}
+	first.NumLabel = map[string][]int64{"bytes": {64}}
+	first.Location = first.Location[:1]
+	first.Location[0].Line = []profile.Line{{Function: p.Function[0], Line: 90}, {Function: p.Function[1], Line: 10}}
+	second := *first
+	second.NumLabel = map[string][]int64{"bytes": {128}}
+	p.Sample = append(p.Sample, &second)
 
-	assert.Equal(t, map[string]int64{"inuse_space callee caller": 5}, otlpStacks(convertOne(t, p)))
-}
-
-func TestTheResourceNamesTheRunAndTheIDRepeats(t *testing.T) {
-	first, again := convertOne(t, storetest.Heap()).ResourceProfiles().At(0), convertOne(t, storetest.Heap()).ResourceProfiles().At(0)
-	assert.Equal(t, map[string]any{
-		"service.name": "edge", "host.name": "node-1", "bulkhead.run.id": "run-1", "bulkhead.run.outcome": "oom_killed",
-		"bulkhead.snapshot.trigger": "memory", "bulkhead.profile.kind": "heap",
-	}, first.Resource().Attributes().AsRaw())
-	id := first.ScopeProfiles().At(0).Profiles().At(0).ProfileID()
-	assert.False(t, id.IsEmpty())
-	assert.Equal(t, id, again.ScopeProfiles().At(0).Profiles().At(0).ProfileID())
-}
-
-func translatorAlone(p *profile.Profile) (pprofile.Profiles, error) {
-	converted, err := translator.ConvertPprofToProfiles(p)
-	if err != nil {
-		return pprofile.Profiles{}, err
+	s := store(t, profilestore.Heap, p)
+	requests := s.last(t)
+	assert.Equal(t, map[string]int64{"inuse_space callee caller\uFFFD": 10}, otlpStacks(requests))
+	assert.Equal(t, 1, requests[0].SampleCount())
+	identity := map[string]any{
+		"service.name": "edge", "service.version": "1.0.0", "service.instance.id": "instance-00", "host.name": "node-1", "bulkhead.run.id": s.tasks[0].run.ID,
 	}
-	return *converted, nil
+	onSamples := map[string]any{"tenant": "a,b"}
+	onResource := map[string]any{"bulkhead.run.outcome": "running", "bulkhead.snapshot.trigger": "memory", "bulkhead.profile.kind": "heap"}
+	maps.Copy(onSamples, identity)
+	maps.Copy(onResource, identity)
+	assert.Equal(t, onSamples, firstAttributes(t, requests[0]))
+	assert.Equal(t, onResource, requests[0].ResourceProfiles().At(0).Resource().Attributes().AsRaw())
+
+	id := profilesOf(requests[0]).At(0).ProfileID()
+	assert.False(t, id.IsEmpty())
+	assert.Equal(t, id, profilesOf(s.last(t)[0]).At(0).ProfileID())
 }
 
-func TestTranslateEqualsTheTranslatorAlone(t *testing.T) {
+// allocations makes a heap profile in which each sample has allocated its value, and has 1 byte in use.
+func allocations(samples ...storetest.Sample) *profile.Profile {
+	p := storetest.Heap(samples...)
+	p.SampleType = storetest.LargeHeap(0).SampleType
+	for _, s := range p.Sample {
+		s.Value = []int64{s.Value[0], 8 * s.Value[0], 0, 1}
+	}
+	return p
+}
+
+func TestCumulativeTypesAreSentAsTheirIncrease(t *testing.T) {
 	sample := rapid.Custom(func(t *rapid.T) storetest.Sample {
 		return storetest.Sample{
-			Stack: rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c"}), 0, 4).Draw(t, "stack"),
-			Value: rapid.Int64Range(1, 9).Draw(t, "value"),
+			Stack: rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b"}), 0, 3).Draw(t, "stack"),
+			Value: rapid.Int64Range(0, 9).Draw(t, "value"),
 		}
 	})
-	rapid.Check(t, func(t *rapid.T) {
-		samples := rapid.SliceOf(sample).Draw(t, "samples")
-		want, err := translatorAlone(storetest.Heap(samples...))
-		require.NoError(t, err)
-		got, err := translate(storetest.Heap(samples...))
-		require.NoError(t, err)
-		require.Equal(t, otlpStacks(want), otlpStacks(got))
-		require.Equal(t, want.SampleCount(), got.SampleCount())
-		require.Equal(t, want.Dictionary().StackTable().Len(), got.Dictionary().StackTable().Len())
+	rapid.Check(t, func(r *rapid.T) {
+		before := allocations(rapid.SliceOf(sample).Draw(r, "before")...)
+		now := allocations(rapid.SliceOf(sample).Draw(r, "now")...)
+		want := stacks(now)
+		for key, value := range stacks(before) {
+			if strings.HasPrefix(key, "alloc_") {
+				want[key] -= value
+			}
+		}
+		maps.DeleteFunc(want, func(_ string, value int64) bool { return value <= 0 })
+
+		requests := store(t, profilestore.Heap, before, now).last(t)
+		require.Equal(r, want, otlpStacks(requests))
+		require.Equal(r, uint64(time.Minute), profilesOf(requests[0]).At(2).DurationNano())
 	})
 }
 
-func BenchmarkTranslate(b *testing.B) {
+// The deleted snapshot may have been sent, and then an increase since the one before would count its share twice.
+func TestNoIncreaseIsSentAcrossADeletedSnapshot(t *testing.T) {
+	heap := func(total int64) *profile.Profile {
+		return allocations(storetest.Sample{Stack: []string{"a"}, Value: total})
+	}
+	for _, profiles := range [][]*profile.Profile{{heap(1), nil, heap(3)}, {nil, heap(3)}} {
+		assert.Equal(t, map[string]int64{"inuse_space a": 1}, otlpStacks(store(t, profilestore.Heap, profiles...).last(t)))
+	}
+}
+
+func TestALargeProfileIsSentWholeInSmallParts(t *testing.T) {
+	p := storetest.LargeHeap(12_000)
+	requests := store(t, profilestore.Heap, p).last(t)
+	require.Greater(t, len(requests), 2)
+	assert.True(t, maps.Equal(stacks(p), otlpStacks(requests)))
+	ids := map[pprofile.ProfileID]bool{}
+	for i, request := range requests {
+		assert.Less(t, new(pprofile.ProtoMarshaler).ProfilesSize(request), maxRequestBytes*5/4)
+		ids[profilesOf(request).At(0).ProfileID()] = true
+		if i > 0 {
+			assert.Equal(t, fmt.Sprint(i+1), firstAttributes(t, request)["bulkhead.profile.part"])
+		}
+	}
+	assert.Len(t, ids, len(requests))
+}
+
+func BenchmarkConvert(b *testing.B) {
 	const count = 20_000
 	want := stacks(storetest.LargeHeap(count))
-	for name, convert := range map[string]func(*profile.Profile) (pprofile.Profiles, error){"translator": translatorAlone, "receiver": translate} {
-		b.Run("by="+name, func(b *testing.B) {
-			b.ReportAllocs()
-			var got pprofile.Profiles
-			for b.Loop() {
-				b.StopTimer()
-				p := storetest.LargeHeap(count)
-				b.StartTimer()
-				var err error
-				got, err = convert(p)
-				require.NoError(b, err)
-			}
-			sums := otlpStacks(got)
-			maps.DeleteFunc(sums, func(_ string, value int64) bool { return value == 0 })
-			require.True(b, maps.Equal(want, sums))
-			b.ReportMetric(float64(new(pprofile.ProtoMarshaler).ProfilesSize(got)), "request-bytes")
-		})
+	s := store(b, profilestore.Heap, storetest.LargeHeap(count))
+	var requests []pprofile.Profiles
+	b.ReportAllocs()
+	for b.Loop() {
+		requests = s.last(b)
 	}
+	require.True(b, maps.Equal(want, otlpStacks(requests)))
+	size := 0
+	for _, request := range requests {
+		size += new(pprofile.ProtoMarshaler).ProfilesSize(request)
+	}
+	b.ReportMetric(float64(len(requests)), "requests")
+	b.ReportMetric(float64(size), "request-bytes")
 }

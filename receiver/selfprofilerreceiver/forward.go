@@ -8,148 +8,183 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/decode"
 )
 
-var errPipeline = errors.New("the pipeline did not take it")
+const (
+	// maxStoppedQueues ends a pass, so that an outage costs the same few requests whatever the backlog.
+	maxStoppedQueues = 3
+	// maxDeaths is how often a file may take the process or the receiver with it.
+	maxDeaths = 3
+)
 
-// pass sends what is left to send, until the pipeline fails or running ends.
-func (f *forwarder) pass(running, sending context.Context) error {
-	store, err := profilestore.Open(f.cfg.Directory)
-	if err != nil {
-		return fmt.Errorf("directory: %w", err)
-	}
-	defer store.Close()
-	wasStandby := f.standby
-	if f.standby = !f.checkpoint.claim(); f.standby {
-		if !wasStandby {
-			f.set.Logger.Info("Another receiver holds this checkpoint. This one takes over when that one ends.", zap.String("checkpoint_file", f.checkpoint.path))
+// pass is one attempt at a plan.
+type pass struct {
+	*forwarder
+	store *profilestore.Store
+	// running ends the pass between two requests, and sending in the middle of one.
+	running, sending context.Context
+
+	// accepted says that the pipeline has taken samples in this pass, which shows that it works.
+	accepted bool
+	// progressed says that a file or a part of one is done.
+	progressed bool
+	// failure is the first error after which a file is still to send.
+	failure error
+}
+
+// run sends the plan's files. A failure ends the turn of its queue, and the other queues go on.
+func (p *pass) run(plan plan) {
+	urgentFailed := !p.sendUrgent(plan.urgent)
+	stopped := 0
+	for _, q := range plan.queues {
+		for _, t := range q.tasks {
+			if p.running.Err() != nil || stopped == maxStoppedQueues {
+				return
+			}
+			err := p.try(t)
+			q.record(t, err != nil)
+			if p.accepted && urgentFailed {
+				// The pipeline may have come back since.
+				urgentFailed = false
+				p.sendUrgent(plan.urgent)
+			}
+			// A pipeline that works and calls this file invalid says nothing about the next.
+			if err != nil && (!p.accepted || !isInvalid(err)) {
+				stopped++
+				break
+			}
 		}
-		return nil
 	}
-	if err = f.checkpoint.load(); err != nil {
-		f.set.Logger.Warn("The checkpoint cannot be read, so every snapshot is sent again.", zap.String("checkpoint_file", f.checkpoint.path), zap.Error(err))
-	}
+}
 
-	runs, readErr := f.unfinished(store)
-	tasks := plan(runs, f.checkpoint.runs)
-	pending := int64(len(tasks))
-	f.telemetry.SelfprofilerReceiverPendingSnapshots.Record(sending, pending)
-	// A run with a file that cannot be opened waits, and the others go on.
-	stuck := map[string]bool{}
+// sendUrgent stops at the first failure, and reports whether there was none.
+func (p *pass) sendUrgent(tasks []*task) bool {
 	for _, t := range tasks {
-		if running.Err() != nil {
-			return nil
-		}
-		if stuck[t.run.ID] {
-			continue
-		}
-		if err = f.sendSnapshot(sending, store, t); errors.Is(err, errPipeline) {
-			return err
-		} else if err != nil {
-			stuck[t.run.ID], readErr = true, err
-			continue
-		}
-		f.checkpoint.advance(t)
-		_ = f.checkpoint.save() // The loop tries again, and reports it.
-		pending--
-		f.telemetry.SelfprofilerReceiverPendingSnapshots.Record(sending, pending)
-	}
-	if len(stuck) == 0 {
-		clear(f.handled) // Retention took the rest of those snapshots.
-	}
-	for _, run := range runs {
-		if run.Outcome != profilestore.Running && !stuck[run.ID] {
-			f.finished[run.ID] = true
+		if p.running.Err() != nil || p.try(t) != nil {
+			return false
 		}
 	}
-	return readErr
+	return true
 }
 
-// unfinished reads the runs that may have more to send. An error concerns some runs, and the rest are returned.
-func (f *forwarder) unfinished(store *profilestore.Store) (runs []*profilestore.Run, failure error) {
-	ids, err := store.RunIDs()
-	if err != nil {
-		return nil, fmt.Errorf("directory: %w", err)
-	}
-	f.checkpoint.keep(ids)
-	finished := make(map[string]bool, len(f.finished))
-	for _, id := range ids {
-		if f.finished[id] {
-			finished[id] = true
-		} else if run, err := store.Run(id); err == nil {
-			runs = append(runs, run)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			failure = fmt.Errorf("%s: %w", id, err)
-		}
-	}
-	f.finished = finished
-	return runs, failure
-}
-
-func (f *forwarder) sendSnapshot(ctx context.Context, store *profilestore.Store, t task) error {
-	for _, file := range t.snapshot.Profiles {
-		if f.handled[file.Path] == t.run.Outcome || !slices.Contains(f.cfg.Profiles, string(file.Kind)) {
-			continue
-		}
-		if err := f.sendFile(ctx, store, t, file); err != nil {
-			return fmt.Errorf("%s: %w", file.Path, err)
-		}
-		f.handled[file.Path] = t.run.Outcome
-	}
-	for _, file := range t.snapshot.Profiles {
-		delete(f.handled, file.Path)
-	}
-	return nil
-}
-
-// sendFile fails only if another try may succeed.
-func (f *forwarder) sendFile(ctx context.Context, store *profilestore.Store, t task, file profilestore.Profile) error {
-	parsed, err := decode.Profile(store, file.Path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		f.skip(ctx, "deleted", file, err)
-		return nil
-	case errors.Is(err, decode.ErrDamaged):
-		f.skip(ctx, "damaged", file, err)
-		return nil
-	case err != nil:
-		return err
-	}
-	profiles, err := convert(parsed, t, file, f.set.BuildInfo.Version)
-	if err != nil {
-		f.skip(ctx, "damaged", file, err)
+// try sends a file or skips it. After an error the file is still to send.
+func (p *pass) try(t *task) error {
+	progress := p.checkpoint.progress(t.run.ID)
+	if progress.isDone(t) {
 		return nil
 	}
-	samples := profiles.SampleCount()
-	op := f.obsreport.StartProfilesOp(ctx)
-	err = f.next.ConsumeProfiles(op, profiles)
-	f.obsreport.EndProfilesOp(op, "pprof", samples, err)
+	err := p.send(t, progress)
+	_, refused := errors.AsType[pipelineError](err)
 	switch {
 	case err == nil:
-		f.telemetry.SelfprofilerReceiverForwardedFiles.Add(ctx, 1)
+		p.telemetry.SelfprofilerReceiverForwardedFiles.Add(p.sending, 1)
+	case errors.Is(err, errDeaths):
+		p.skip(t, "crashed", err)
+	case !refused && errors.Is(err, fs.ErrNotExist):
+		p.skip(t, "deleted", err)
+	case !refused && errors.Is(err, decode.ErrDamaged):
+		p.skip(t, "damaged", err)
 	// An exporter may call our own cancellation permanent.
-	case consumererror.IsPermanent(err) && ctx.Err() == nil:
-		f.skip(ctx, "rejected", file, err)
+	case isInvalid(err) && t.refusedBefore && p.accepted && p.sending.Err() == nil:
+		p.skip(t, "rejected", err)
 	default:
-		return fmt.Errorf("%w: %w", errPipeline, err)
+		if isInvalid(err) {
+			t.queue.refused = t.queue.refused.with(t.seq, t.seq)
+		}
+		if p.failure == nil {
+			p.failure = fmt.Errorf("%s: %w", t.path, err)
+		}
+		return err
+	}
+	progress.markDone(t)
+	p.progressed = true
+	return nil
+}
+
+// isInvalid reports whether the pipeline blames the request. "Permanent" alone does not say
+// so: the OTLP exporters call 401 and 500 permanent, and 429 too once it has crossed gRPC.
+// They turn HTTP 400 into InvalidArgument, and a gateway passes that code on.
+func isInvalid(err error) bool {
+	remote, hasStatus := status.FromError(err)
+	return consumererror.IsPermanent(err) && (!hasStatus || remote.Code() == codes.InvalidArgument)
+}
+
+// pipelineError is an error of the next consumer, as opposed to one in reading the file.
+type pipelineError struct{ error }
+
+func (e pipelineError) Unwrap() error { return e.error }
+
+var errDeaths = fmt.Errorf("the collector died, or the receiver panicked, in %d attempts to send it", maxDeaths)
+
+// send records the attempt as a death before it begins, and takes that back if it returns.
+func (p *pass) send(t *task, progress *progress) error {
+	attempt := progress.start(t)
+	if attempt.Deaths >= maxDeaths {
+		return errDeaths
+	}
+	attempt.Deaths++
+	p.saveCheckpoint()
+	err := p.sendParts(t, attempt)
+	attempt.Deaths--
+	if *attempt == (started{}) {
+		delete(progress.Started, t.name())
+	}
+	return err
+}
+
+func (p *pass) sendParts(t *task, attempt *started) error {
+	for part, err := range convert(p.store, t, attempt.position, p.set.BuildInfo.Version) {
+		if err != nil {
+			return err
+		}
+		if part.last {
+			// The reading is over. A collector that is killed while it waits for a backend
+			// must not hold that against the file, but a panic in the pipeline still does.
+			attempt.Deaths--
+			p.saveCheckpoint()
+			attempt.Deaths++
+		}
+		if err := p.consume(part); err != nil {
+			return pipelineError{err}
+		}
+		attempt.position = part.end
+		p.progressed = true
 	}
 	return nil
 }
 
-func (f *forwarder) skip(ctx context.Context, reason string, file profilestore.Profile, err error) {
-	f.telemetry.SelfprofilerReceiverSkippedFiles.Add(ctx, 1, metric.WithAttributes(attribute.String("reason", reason)))
-	if time.Since(f.skipLogged) >= 10*time.Minute {
-		f.skipLogged = time.Now()
-		f.set.Logger.Warn("A profile was skipped. For ten minutes, others are only counted.", zap.String("file", file.Path), zap.String("reason", reason), zap.Error(err))
+func (p *pass) consume(part part) error {
+	if err := p.running.Err(); err != nil {
+		return err
+	}
+	p.health.leaveDisk()
+	defer p.health.enterDisk()
+	samples := part.profiles.SampleCount()
+	ctx := p.obsreport.StartProfilesOp(p.sending)
+	err := p.next.ConsumeProfiles(ctx, part.profiles)
+	p.obsreport.EndProfilesOp(ctx, "pprof", samples, err)
+	// A backend may take an empty request without looking at it.
+	if err == nil && samples > 0 {
+		p.accepted = true
+	}
+	return err
+}
+
+func (p *pass) skip(t *task, reason string, err error) {
+	p.telemetry.SelfprofilerReceiverSkippedFiles.Add(p.sending, 1, metric.WithAttributes(attribute.String("reason", reason)))
+	if time.Since(p.skipLogged) >= 10*time.Minute {
+		p.skipLogged = time.Now()
+		p.set.Logger.Warn("A profile was skipped. For ten minutes, others are only counted.", zap.String("file", t.path), zap.String("reason", reason), zap.Error(err))
 	}
 }

@@ -13,7 +13,7 @@ attributes:
   reason:
     description: Why the file was not sent.
     type: string
-    enum: [damaged, deleted, rejected]
+    enum: [crashed, damaged, deleted, rejected]
 
 telemetry:
   metrics:

@@ -3,73 +3,76 @@
 
 package selfprofilerreceiver
 
-import (
-	"slices"
+import "github.com/bulkhead-otel/bulkhead/internal/profilestore"
 
-	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
-)
-
-// lastWords is how many of a dead run's snapshots go ahead of everything else.
-const lastWords = 3
-
-// progress says which of a run's snapshots are sent, by their Seq.
+// progress says which of a run's files are done, which means sent or skipped.
+// It knows them by their kind and their snapshot's Seq. docs/formats/checkpoint.md describes it.
 type progress struct {
-	// Through and all before it are sent. It rises.
+	// Through and all snapshots before it are done.
 	Through int64 `json:"through"`
-	// From and all after it were sent once the run had died. It falls, and 0 means none.
+	// From and all snapshots after it were sent once the run had died. It is 0 unless an earlier version set it.
 	From int64 `json:"from,omitempty"`
+	// Done holds the files after Through that are done.
+	Done map[profilestore.Kind]ranges `json:"done,omitempty"`
+	// LastHeap is the run's last heap profile, once it is done with the run known to be dead.
+	LastHeap int64 `json:"last_heap,omitempty"`
+	// Started holds the files that were begun and are not done, by name.
+	Started map[string]*started `json:"started,omitempty"`
 }
 
-// task is one snapshot to send.
-type task struct {
-	run      *profilestore.Run
-	snapshot *profilestore.Snapshot
-	urgent   bool
+// started is what is remembered of a file between attempts.
+type started struct {
+	// Deaths counts the attempts during which the process died or the receiver panicked.
+	Deaths int `json:"deaths,omitempty"`
+	position
 }
 
-func (p progress) after(t task) progress {
-	if t.urgent {
-		p.From = t.snapshot.Seq
-	} else {
-		p.Through = t.snapshot.Seq
+// position says how much of a file the pipeline has accepted.
+type position struct {
+	Parts   int `json:"parts,omitempty"`
+	Samples int `json:"samples,omitempty"`
+}
+
+func (p *progress) isDone(file *task) bool {
+	if p.From != 0 && file.seq >= p.From {
+		return true
 	}
-	return p
+	if file.lastHeap {
+		// It goes again if it went while the outcome was still "running".
+		return p.LastHeap == file.seq
+	}
+	return file.seq <= p.Through || p.Done[file.kind].has(file.seq)
 }
 
-// plan orders what is left to send: the end of each dead run, backwards, and
-// then the rest, forwards. Runs keep their order, which is newest first.
-func plan(runs []*profilestore.Run, sent map[string]progress) []task {
-	var urgent, rest []task
-	for _, run := range runs {
-		p, snapshots := sent[run.ID], run.Snapshots
-		for run.Outcome == profilestore.Running && len(snapshots) > 0 && !snapshots[len(snapshots)-1].Complete {
-			snapshots = snapshots[:len(snapshots)-1] // More of its files may come.
-		}
-		end, lastHeap := len(snapshots), -1
-		if run.Outcome.Died() {
-			end = max(0, end-lastWords)
-			for i := range snapshots {
-				if _, ok := snapshots[i].Profile(profilestore.Heap); ok {
-					lastHeap = i
-				}
-			}
-			if lastHeap >= 0 {
-				end = min(end, lastHeap)
-			}
-		}
-		var ending []task
-		for i := range snapshots {
-			switch s := &snapshots[i]; {
-			case p.From != 0 && s.Seq >= p.From:
-			// The last heap profile goes again if it went while the outcome was still "running".
-			case i >= end && (s.Seq > p.Through || i == lastHeap):
-				ending = append(ending, task{run, s, true})
-			case s.Seq > p.Through:
-				rest = append(rest, task{run, s, false})
-			}
-		}
-		slices.Reverse(ending)
-		urgent = append(urgent, ending...)
+func (p *progress) markDone(file *task) {
+	if p.Done == nil {
+		p.Done = map[profilestore.Kind]ranges{}
 	}
-	return append(urgent, rest...)
+	// The snapshots between two files of a kind have no such file. To include them keeps the ranges few.
+	p.Done[file.kind] = p.Done[file.kind].with(file.previousSeq+1, file.seq)
+	if file.lastHeap {
+		p.LastHeap = file.seq
+	}
+	delete(p.Started, file.name())
+}
+
+func (p *progress) start(file *task) *started {
+	if p.Started == nil {
+		p.Started = map[string]*started{}
+	}
+	if p.Started[file.name()] == nil {
+		p.Started[file.name()] = &started{}
+	}
+	return p.Started[file.name()]
+}
+
+// advance raises Through, and forgets the ranges that it then covers.
+func (p *progress) advance(through int64) {
+	p.Through = max(p.Through, through)
+	for kind, done := range p.Done {
+		p.Done[kind] = done.above(p.Through)
+		if len(p.Done[kind]) == 0 {
+			delete(p.Done, kind)
+		}
+	}
 }

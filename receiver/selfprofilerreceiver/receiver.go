@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v7"
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/consumer/xconsumer"
 	"go.opentelemetry.io/collector/receiver"
 	"go.opentelemetry.io/collector/receiver/receiverhelper"
@@ -25,8 +25,10 @@ import (
 
 const (
 	firstRetry, lastRetry = time.Second, time.Minute
-	// shutdownGrace lets the snapshot in flight arrive, so that a restart does not send it again.
-	shutdownGrace = 5 * time.Second
+	// shutdownGrace lets the request in flight arrive, so that a restart does not send it again.
+	shutdownGrace = 3 * time.Second
+	// abortGrace lets the goroutine save the checkpoint after its request is canceled.
+	abortGrace = time.Second
 )
 
 // forwarder is the receiver. Its one goroutine owns all that is below done.
@@ -36,16 +38,17 @@ type forwarder struct {
 	next      xconsumer.Profiles
 	obsreport *receiverhelper.ObsReport
 	telemetry *metadata.TelemetryBuilder
+	health    *health
 
-	// stop ends the loop between snapshots, and abort in the middle of one.
+	// stop ends the loop between requests, and abort in the middle of one.
 	stop, abort context.CancelFunc
 	done        chan struct{}
 
 	checkpoint *checkpoint
-	// finished holds the runs that are over and sent, and so need no more reading.
-	finished map[string]bool
-	// handled holds the files that are dealt with, of snapshots that are not, and the outcome they carried.
-	handled map[string]profilestore.Outcome
+	planner    *planner
+	backoff    *backoff.ExponentialBackOff
+	// retryAt is when the files that failed are tried again. It is zero if none did.
+	retryAt time.Time
 	// skipLogged is when a skipped file was last logged.
 	skipLogged time.Time
 	standby    bool
@@ -64,22 +67,41 @@ func newForwarder(set receiver.Settings, cfg *Config, next xconsumer.Profiles) (
 	if path == "" {
 		path = filepath.Join(cfg.Directory, "checkpoint-"+url.QueryEscape(set.ID.String())+".json")
 	}
+	checkpoint := newCheckpoint(path)
+	retries := backoff.NewExponentialBackOff()
+	retries.InitialInterval = firstRetry
+	retries.MaxInterval = lastRetry
 	return &forwarder{
 		set: set, cfg: cfg, next: next, obsreport: obsreport, telemetry: telemetry,
-		checkpoint: newCheckpoint(path), finished: map[string]bool{}, handled: map[string]profilestore.Outcome{},
+		checkpoint: checkpoint, planner: newPlanner(cfg.Profiles, checkpoint), backoff: retries,
 	}, nil
 }
 
+// Start does not touch the disk, so it never waits for it.
 func (f *forwarder) Start(_ context.Context, host component.Host) error {
 	sending, abort := context.WithCancel(context.Background())
 	running, stop := context.WithCancel(sending)
-	f.stop, f.abort, f.done = stop, abort, make(chan struct{})
+	f.stop = stop
+	f.abort = abort
+	f.done = make(chan struct{})
+	f.health = &health{logger: f.set.Logger, host: host}
 	go func() {
 		defer close(f.done)
 		defer f.checkpoint.release()
-		f.loop(running, sending, host)
+		f.guard(func() { f.loop(running, sending) })
+		// After a panic, this records which file was in hand.
+		f.guard(f.saveCheckpoint)
 	}()
 	return nil
+}
+
+func (f *forwarder) guard(work func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			f.health.panicked(fmt.Errorf("panic: %v", cause))
+		}
+	}()
+	work()
 }
 
 func (f *forwarder) Shutdown(ctx context.Context) error {
@@ -87,56 +109,90 @@ func (f *forwarder) Shutdown(ctx context.Context) error {
 	if f.done == nil {
 		return nil
 	}
+	f.health.close()
 	f.stop()
-	grace, cancel := context.WithTimeout(ctx, shutdownGrace)
-	defer cancel()
 	select {
 	case <-f.done:
-	case <-grace.Done():
+	case <-ctx.Done():
+	case <-time.After(shutdownGrace):
 	}
 	f.abort()
-	<-f.done
+	select {
+	case <-f.done:
+	case <-time.After(abortGrace):
+		// The goroutine keeps the checkpoint's lock, so the receiver after a reload waits for it.
+		f.set.Logger.Warn("The disk or the pipeline is stalled. Shutdown goes on without waiting for it.", zap.String("directory", f.cfg.Directory))
+	}
 	return nil
 }
 
-func (f *forwarder) loop(running, sending context.Context, host component.Host) {
-	retry := backoff.NewExponentialBackOff()
-	retry.InitialInterval, retry.MaxInterval = firstRetry, lastRetry
-	var failing, unsaved bool
-	for {
-		passErr := f.pass(running, sending)
-		saveErr := f.checkpoint.save()
-		if running.Err() != nil {
-			return
+func (f *forwarder) loop(running, sending context.Context) {
+	for running.Err() == nil {
+		if f.poll(running, sending) {
+			continue
 		}
-		if passErr != nil && !failing {
-			f.set.Logger.Warn("Snapshots cannot be forwarded. They stay on disk, and will be tried again.", zap.Error(passErr))
-		} else if passErr == nil && failing {
-			f.set.Logger.Info("Snapshots are being forwarded again.")
-		}
-		if saveErr != nil {
-			saveErr = fmt.Errorf("checkpoint_file %q: %w", f.checkpoint.path, saveErr)
-			if !unsaved {
-				f.set.Logger.Warn("The checkpoint cannot be saved, so a restart will send snapshots again.", zap.Error(saveErr))
-			}
-		}
-		if err := errors.Join(passErr, saveErr); err != nil && !failing && !unsaved {
-			componentstatus.ReportStatus(host, componentstatus.NewRecoverableErrorEvent(err))
-		} else if err == nil && (failing || unsaved) {
-			componentstatus.ReportStatus(host, componentstatus.NewEvent(componentstatus.StatusOK))
-		}
-		failing, unsaved = passErr != nil, saveErr != nil
-
 		wait := f.cfg.PollInterval
-		if errors.Is(passErr, errPipeline) {
-			wait = retry.NextBackOff()
-		} else {
-			retry.Reset()
+		if untilRetry := time.Until(f.retryAt); untilRetry > 0 {
+			wait = min(wait, untilRetry)
 		}
 		select {
 		case <-running.Done():
-			return
 		case <-time.After(wait):
 		}
 	}
+}
+
+// poll looks at the directory once and sends what is due. It reports whether that made progress.
+func (f *forwarder) poll(running, sending context.Context) bool {
+	f.health.enterDisk()
+	defer f.health.leaveDisk()
+	store, err := profilestore.Open(f.cfg.Directory)
+	if err != nil {
+		f.health.record(opForward, fmt.Errorf("directory: %w", err))
+		return false
+	}
+	defer store.Close()
+	if !f.claimCheckpoint() {
+		return false
+	}
+
+	plan, planErr := f.planner.plan(store)
+	f.telemetry.SelfprofilerReceiverPendingSnapshots.Record(sending, plan.pending)
+	if time.Now().Before(f.retryAt) && !slices.ContainsFunc(plan.queues, (*queue).hasNew) {
+		return false
+	}
+	p := pass{forwarder: f, store: store, running: running, sending: sending}
+	p.run(plan)
+	f.saveCheckpoint()
+	f.health.record(opForward, errors.Join(p.failure, planErr))
+
+	if p.accepted || p.failure == nil {
+		f.backoff.Reset()
+	}
+	f.retryAt = time.Time{}
+	if p.failure != nil {
+		f.retryAt = time.Now().Add(f.backoff.NextBackOff())
+	}
+	return p.progressed
+}
+
+// claimCheckpoint reports whether this receiver is the one to send, and if so loads the checkpoint.
+func (f *forwarder) claimCheckpoint() bool {
+	file := zap.String("checkpoint_file", f.checkpoint.path)
+	wasStandby := f.standby
+	f.standby = !f.checkpoint.claim()
+	if f.standby {
+		if !wasStandby {
+			f.set.Logger.Info("Another receiver holds this checkpoint. This one takes over when that one ends.", file)
+		}
+		return false
+	}
+	if err := f.checkpoint.load(); err != nil {
+		f.set.Logger.Warn("The checkpoint cannot be read, so every snapshot is sent again.", file, zap.Error(err))
+	}
+	return true
+}
+
+func (f *forwarder) saveCheckpoint() {
+	f.health.record(opCheckpoint, f.checkpoint.save())
 }
