@@ -19,7 +19,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 )
 
-// rotation is the number of scrapes in which the receiver re-reads every process.
+// rotation is the number of scrapes in which the receiver reads the memory of every process.
 const rotation = 16
 
 // cost is that of a steady scrape, for the whole collector.
@@ -90,6 +90,6 @@ func race(b *testing.B, n int, withSkip, withoutSkip float64) {
 	}
 }
 
-func BenchmarkPeerScrape10000(b *testing.B) { race(b, 10_000, 40, 14) }
+func BenchmarkPeerScrape10000(b *testing.B) { race(b, 10_000, 60, 14) }
 
 func BenchmarkPeerScrape1000(b *testing.B) { race(b, 1000, 10, 0) }

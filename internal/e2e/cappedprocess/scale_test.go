@@ -62,7 +62,7 @@ func madeUpProcess(b *testing.B, root string, pid int) {
 	if pid <= 100 {
 		pages = 100_000
 		files = map[string]string{
-			"statm": "200000 100000 0 0 0 0 0\n", "cmdline": "worker\x00", "status": "Uid:\t0\t0\t0\t0\n",
+			"cmdline": "worker\x00", "status": "Uid:\t0\t0\t0\t0\n",
 			"io": "rchar: 1\nwchar: 1\nsyscr: 1\nsyscw: 1\n",
 		}
 	}
@@ -71,6 +71,10 @@ func madeUpProcess(b *testing.B, root string, pid int) {
 		"140700000001000 140700000001020 140700000001020 140700000002000 0\n", pid, pid%300, pages)
 	dir := filepath.Join(root, "proc", strconv.Itoa(pid))
 	require.NoError(b, os.Mkdir(dir, 0o755))
+	// Processes of one size share their statm, which would otherwise double the size of the tree.
+	statm := filepath.Join(root, fmt.Sprint("statm-", pages))
+	require.NoError(b, os.WriteFile(statm, fmt.Appendf(nil, "%d %d 0 0 0 0 0\n", 2*pages, pages), 0o644))
+	require.NoError(b, os.Link(statm, filepath.Join(dir, "statm")))
 	for name, text := range files {
 		require.NoError(b, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 	}

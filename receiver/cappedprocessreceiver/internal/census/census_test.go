@@ -205,15 +205,17 @@ func TestSwitchesDoNotFallWhenAThreadExits(t *testing.T) {
 }
 
 func TestASleeperIsReadOnceInARotationAndTheMemoryOfASeatAlways(t *testing.T) {
+	const rotations = statRotation / Rotation
 	f := newFixture(t, Policy{MaxProcesses: 10})
 	f.sleepers(999)
 	f.scrape()
 	clear(f.Reads)
-	for range Rotation {
+	for range statRotation {
 		f.scrape()
 	}
 	assert.Equal(t, map[string]int{
-		"stat": 1000, "statm": 1000 + 10*Rotation, "status": 10, "exe": 10, "cmdline": 10, "list": 1,
+		"stat": 1000, "statm": 1000*rotations + 10*statRotation, "list": rotations,
+		"status": 10 * rotations, "exe": 10 * rotations, "cmdline": 10 * rotations,
 	}, f.Reads)
 }
 

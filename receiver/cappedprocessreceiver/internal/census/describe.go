@@ -38,10 +38,14 @@ func (c *Census) classify(p *process, stat *source.Stat, changed bool) {
 	if p.seat != nil && changed {
 		p.seat.replaced = true
 	}
-	if p.flags.Has(excluded) {
-		return
+	if !p.flags.Has(excluded) {
+		c.assignGroup(p)
 	}
+}
 
+// assignGroup finds the group of a process that has its name, and whether always lists it.
+func (c *Census) assignGroup(p *process) {
+	rules := &c.policy
 	wanted := SetOf(rules.GroupBy...)
 	wanted.Put(Unit, wanted.Has(Unit) || rules.AlwaysUnits != nil)
 	// A label that cannot be read now keeps the value that it has in the old key.
@@ -54,7 +58,7 @@ func (c *Census) classify(p *process, stat *source.Stat, changed bool) {
 	}
 	p.flags.Put(alwaysByName, rules.AlwaysNames != nil && rules.AlwaysNames(p.name))
 	r.Text[Name] = p.name
-	if stat.Kernel { // ksoftirqd/0 and ksoftirqd/1 are one group.
+	if p.flags.Has(kernel) { // ksoftirqd/0 and ksoftirqd/1 are one group.
 		r.Text[Name], _, _ = strings.Cut(p.name, "/")
 	}
 	p.key = c.keyOf(&r)

@@ -34,6 +34,23 @@ func TestAProcessThatIsIncludedLateHasItsGroupThoughItsCgroupFails(t *testing.T)
 	assert.Equal(t, "api.service", rollupOf(f.scrape(), name).Resource.Text[Unit])
 }
 
+func TestANameThatCompletesLaterShowsWithinARotation(t *testing.T) {
+	const name = "fifteen-bytes-x-and-more"
+	f := newFixture(t, Policy{Include: is(name)})
+	for pid := int32(2); pid < 12; pid++ {
+		p := f.Spawn(pid, 1, name[:15], 4096)
+		p.NameCut, p.Exe, p.Args = true, "/bin/python3", []string{"python3"}
+	}
+	require.Zero(t, f.scrape().InOther)
+	for _, p := range f.Processes {
+		p.Args = []string{name}
+	}
+	for range Rotation - 1 {
+		f.scrape()
+	}
+	assert.Equal(t, 10, f.scrape().InOther)
+}
+
 func TestAFailedReadOfTheCgroupChangesNeitherGroupNorAlways(t *testing.T) {
 	f := newFixture(t, Policy{MaxProcesses: 1, MaxGroups: 5, AlwaysUnits: is("listed.service")})
 	f.census.policy.GroupBy = []Label{Name, Unit}

@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	// Rotation is the number of scrapes in which every process is read afresh, even one that has not run.
+	// Rotation is the number of scrapes in which the memory and the group of every process are read afresh, even if it has not run.
 	Rotation = 16
+	// statRotation is the same for its stat, which is only a safeguard: nothing else in it should change while a process sleeps.
+	statRotation = 4 * Rotation
 	// minLooks is the progress that a scan makes however late it is.
 	minLooks = 64
 	// probesPerEntry is how many unused PIDs can be asked about for the cost of listing one process.
@@ -35,6 +37,7 @@ const (
 	kernel                   // see source.Stat
 	exiting                  // see source.Stat
 	discards                 // see source.Stat
+	nameCut                  // see source.Stat
 	excluded                 // by include or exclude
 	outside                  // by include
 	alwaysByName             // it is seated first
@@ -179,13 +182,22 @@ func (c *Census) look(i int) {
 	p := c.table[i]
 	// The clock comes first: if the process runs after it, the next scrape sees that.
 	clock := c.source.Clock(p.pid)
-	if clock != 0 && clock == p.clock && !c.turn(p, Rotation) {
-		c.looks++
-		p.looked = c.looks
+	ran := clock == 0 || clock != p.clock
+	// The rest of a cut name can appear later, when the process sets its title.
+	nameDue := p.flags.Has(nameCut) && c.turn(p, Rotation)
+	if ran || nameDue || p.flags.Has(unsettled) || c.turn(p, statRotation) {
+		c.read(i, clock)
+		return
+	}
+	c.looks++
+	p.looked = c.looks
+	if !c.turn(p, Rotation) || p.flags.Has(excluded) || p.flags.Has(exiting) {
 		c.report.SkippedReads++
 		return
 	}
-	c.read(i, clock)
+	// The kernel can reclaim the memory of a sleeping process, and others can move it to another cgroup.
+	c.readMemory(p)
+	c.assignGroup(p)
 }
 
 var hashSeed = maphash.MakeSeed()
@@ -221,6 +233,7 @@ func (c *Census) read(i int, clock uint64) {
 	p.flags.Put(kernel, stat.Kernel)
 	p.flags.Put(exiting, stat.Exiting)
 	p.flags.Put(discards, stat.DiscardsChildren)
+	p.flags.Put(nameCut, stat.NameCut)
 	if stat.Exiting {
 		c.ledger.noteExit(p.pid)
 	}
@@ -246,29 +259,34 @@ func (c *Census) read(i int, clock uint64) {
 		p.image = image
 		c.classify(p, stat, changed)
 	}
-	if p.flags.Has(unsettled) {
-		p.clock = 0
-	}
-	c.readMemory(p, stat)
+	c.updateMemory(p, stat)
 }
 
-// readMemory replaces the estimate in stat, which can be a tenth too low for a small process, by the exact figure.
-// That costs a second read, which is saved while stat shows no sign of a change. BenchmarkRealProcesses measures the saving.
-func (c *Census) readMemory(p *process, stat *source.Stat) {
-	if stat.Kernel || stat.Exiting || p.flags.Has(excluded) || !c.policy.Values.Has(Memory) {
-		p.memory, p.memoryHash = stat.Memory, 0
-		return
-	}
+// updateMemory follows a read of stat, whose resident memory is an estimate that can be a tenth too low for a small process.
+// The exact figure costs a second read, which is saved while stat shows no sign of a change. See BenchmarkRealProcesses.
+func (c *Census) updateMemory(p *process, stat *source.Stat) {
 	signs := [...]uint64{stat.Memory.Resident, stat.Memory.Virtual, stat.Counters.MinorFaults, stat.Counters.MajorFaults}
 	hash := maphash.Comparable(hashSeed, signs)
 	if hash == p.memoryHash && !c.turn(p, Rotation) {
 		return
 	}
+	p.memory, p.memoryHash = stat.Memory, 0
+	if !p.flags.Has(excluded) && c.readMemory(p) {
+		p.memoryHash = hash
+	}
+}
+
+// readMemory reads the exact memory of a process, and tells whether it could.
+func (c *Census) readMemory(p *process) bool {
+	if p.flags.Has(kernel) || p.flags.Has(exiting) {
+		return true // It has none.
+	}
 	memory, err := c.source.Memory(p.pid)
 	if !c.succeeded(p, "statm", err) {
-		memory, hash = stat.Memory, 0
+		return false
 	}
-	p.memory, p.memoryHash = memory, hash
+	p.memory = memory
+	return true
 }
 
 // count books the increases since the last read.
