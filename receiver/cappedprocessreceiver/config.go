@@ -32,7 +32,7 @@ type Config struct {
 	MaxGroups int `mapstructure:"max_groups"`
 	// GroupBy names the resource attributes that tell rollups apart. It also enables them.
 	GroupBy []string `mapstructure:"group_by"`
-	// StaleMarkers sends a series once more when it ends, flagged NoRecordedValue.
+	// StaleMarkers sends a series once more when it ends or the receiver shuts down, flagged NoRecordedValue.
 	StaleMarkers bool              `mapstructure:"stale_markers"`
 	Always       AlwaysConfig      `mapstructure:"always"`
 	CommandLine  CommandLineConfig `mapstructure:"command_line"`

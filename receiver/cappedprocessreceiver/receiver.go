@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/receiver"
 	"go.opentelemetry.io/collector/receiver/receiverhelper"
 	"go.opentelemetry.io/collector/scraper/scraperhelper"
@@ -36,11 +37,22 @@ func newReceiver(cfg *Config, set receiver.Settings, next consumer.Metrics) (rec
 	if err != nil {
 		return nil, err
 	}
+	observed, err := consumer.NewMetrics(func(ctx context.Context, md pmetric.Metrics) error {
+		failedScrape := md.ResourceMetrics().Len() == 0
+		err := next.ConsumeMetrics(ctx, md)
+		if !failedScrape {
+			s.sent.noteDelivery(err)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
 	// The scraper applies the timeout itself. The controller would hand the
 	// expired context to the pipeline, which would drop what a late scrape has.
 	controllerConfig := cfg.ControllerConfig
 	controllerConfig.Timeout = 0
-	controller, err := scraperhelper.NewMetricsController(&controllerConfig, set, next, scraperhelper.AddMetricsScraper(metadata.Type, s))
+	controller, err := scraperhelper.NewMetricsController(&controllerConfig, set, observed, scraperhelper.AddMetricsScraper(metadata.Type, s))
 	if err != nil {
 		return nil, err
 	}

@@ -73,6 +73,37 @@ func TestShutdownEndsEverySeriesUnlessMarkersAreOff(t *testing.T) {
 	})
 }
 
+func TestMarkersThatThePipelineRefusedAreSentAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var accepted consumertest.MetricsSink
+		began := time.Now()
+		limiter, err := consumer.NewMetrics(func(ctx context.Context, md pmetric.Metrics) error {
+			if minute := time.Since(began) / time.Minute; minute == 1 || minute == 2 {
+				return assert.AnError
+			}
+			return accepted.ConsumeMetrics(ctx, md)
+		})
+		require.NoError(t, err)
+		host := sourcetest.NewHost()
+		host.Spawn(2, 1, "brief", 64<<20)
+		host.OnLook = func(int32) {
+			if time.Now().After(began) {
+				delete(host.Processes, 2)
+			}
+		}
+		r, _ := startReceiver(t, "max_groups: 0", host, limiter)
+		time.Sleep(4*time.Minute + time.Second)
+		require.NoError(t, r.Shutdown(t.Context()))
+
+		batches := accepted.AllMetrics()
+		require.Len(t, batches, 4)
+		ended := flatten(t, batches[1]).ended
+		require.Len(t, ended, 1)
+		assert.Equal(t, flatten(t, batches[0]).pid(2).labels, ended[0].labels)
+		assert.Empty(t, flatten(t, batches[2]).ended)
+	})
+}
+
 // closeRecorder tells when its source has been closed.
 type closeRecorder struct {
 	source.Source

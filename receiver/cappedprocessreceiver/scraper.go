@@ -40,10 +40,9 @@ type processScraper struct {
 	always    []*nameList
 	abandoned chan struct{}
 
-	live    []census.Row // the series that were sent and have not ended
-	liveAt  time.Time    // of their last points
-	failing bool         // the status is an error
-	failure string       // the error that the controller logged last, until a scrape succeeds
+	sent    sentSeries
+	failing bool   // the status is an error
+	failure string // the error that the controller logged last, until a scrape succeeds
 }
 
 func newScraper(cfg *Config, set receiver.Settings) (*processScraper, error) {
@@ -100,8 +99,9 @@ func (s *processScraper) ScrapeMetrics(ctx context.Context) (pmetric.Metrics, er
 		if !report.TimedOut || report.Unread == 0 {
 			s.telemetry.recordAlways(ctx, s.always)
 		}
+		report.Ended = s.sent.withRefused(report.Ended, report.Rows)
 		md = s.emitter.emit(report, now)
-		s.live, s.liveAt = report.Live(), now
+		s.sent.live, s.sent.at = report.Live(), now
 		return nil
 	})
 	if err != nil {
@@ -188,15 +188,15 @@ func (s *processScraper) reportPanic(ctx context.Context, err *panicError) {
 func (s *processScraper) endSeries(ctx context.Context) pmetric.Metrics {
 	// Prometheus keeps milliseconds, and refuses two samples of a series at one time.
 	// So a marker stays a millisecond away from the last scrape and from the next.
-	time.Sleep(time.Until(s.liveAt.Add(2 * time.Millisecond)))
+	time.Sleep(time.Until(s.sent.at.Add(2 * time.Millisecond)))
 	md := pmetric.NewMetrics()
 	err := catchPanic(func() error {
-		md = s.emitter.end(s.live, time.Now().Add(-time.Millisecond))
+		md = s.emitter.end(s.sent.withRefused(s.sent.live, nil), time.Now().Add(-time.Millisecond))
 		return nil
 	})
 	if panicked, ok := errors.AsType[*panicError](err); ok {
 		s.reportPanic(ctx, panicked)
 	}
-	s.live = nil
+	s.sent.live = nil
 	return md
 }
