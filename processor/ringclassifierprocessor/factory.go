@@ -17,7 +17,13 @@ import (
 
 // NewFactory returns the factory of the ringclassifier processor.
 func NewFactory() processor.Factory {
-	shared := &engines{running: map[engineKey]*engine{}}
+	began := time.Now()
+	return newFactory(func() time.Duration { return time.Since(began) })
+}
+
+// newFactory takes the collector's monotonic clock, which a replay simulates.
+func newFactory(uptime func() time.Duration) processor.Factory {
+	shared := &engines{running: map[engineKey]*engine{}, uptime: uptime}
 	return processor.NewFactory(metadata.Type, createDefaultConfig, processor.WithMetrics(shared.createMetrics, metadata.MetricsStability))
 }
 

@@ -41,6 +41,8 @@ type engine struct {
 	status     *status
 	telemetry  *metadata.TelemetryBuilder
 	batches    sync.Pool
+	uptime     func() time.Duration
+	lastBatch  atomic.Uint64
 
 	classifying, reporting *feature
 
@@ -56,7 +58,7 @@ type batch struct {
 	thinned  [ringstore.Rings]int64
 }
 
-func startEngine(ctx context.Context, set processor.Settings, cfg *Config) (*engine, error) {
+func startEngine(ctx context.Context, set processor.Settings, cfg *Config, uptime func() time.Duration) (*engine, error) {
 	matcher, err := cfg.compileRules()
 	if err != nil {
 		return nil, err
@@ -70,6 +72,7 @@ func startEngine(ctx context.Context, set processor.Settings, cfg *Config) (*eng
 		cfg: cfg, logger: set.Logger, reader: newReader(cfg), matcher: matcher, telemetry: telemetry,
 		classifier:  policy.New(cfg.policy()),
 		batches:     sync.Pool{New: func() any { return &batch{} }},
+		uptime:      uptime,
 		status:      status,
 		classifying: &feature{status: status, loss: "metrics pass without a ring, and ring state is not saved"},
 		reporting:   &feature{status: status, loss: "the processor's telemetry is missing"},
@@ -91,6 +94,7 @@ func (e *engine) stop(ctx context.Context) {
 func (e *engine) process(ctx context.Context, md pmetric.Metrics) (pmetric.Metrics, error) {
 	b := e.batches.Get().(*batch)
 	defer e.batches.Put(b)
+	b.sighting.Batch, b.sighting.Arrived = e.lastBatch.Add(1), int64(e.uptime())
 
 	resources := md.ResourceMetrics()
 	before := resources.Len()

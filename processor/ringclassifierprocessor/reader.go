@@ -34,6 +34,8 @@ type reader struct {
 	cpu, memory             string
 	// survey means that an interval or an experiment needs to know of every metric.
 	survey bool
+	// notSource names the attributes that say nothing of who sent a resource. It is nil if no interval needs to know.
+	notSource []string
 }
 
 type identityAttribute struct {
@@ -48,11 +50,31 @@ func newReader(cfg *Config) reader {
 		}
 		return all
 	}
-	return reader{
+	r := reader{
 		host: attributes(cfg.Identity.Host), workload: attributes(cfg.Identity.Workload), process: attributes(cfg.Identity.Process),
 		cpu: cfg.Metrics.CPU, memory: cfg.Metrics.Memory,
 		survey: cfg.longestInterval() > 0 || cfg.Experiment != nil,
 	}
+	if cfg.longestInterval() > 0 {
+		// A process can rewrite its command line, and a retried batch may have our own attributes.
+		r.notSource = append([]string{cfg.Attribute, armAttribute}, commandLines...)
+	}
+	return r
+}
+
+// source hashes the text and int values of a resource, in any order.
+func (r *reader) source(attributes pcommon.Map) (sum uint64) {
+	for name, v := range attributes.All() {
+		if slices.Contains(r.notSource, name) {
+			continue
+		}
+		if v.Type() == pcommon.ValueTypeStr {
+			sum += xxhash.Sum64String(v.Str())
+		} else {
+			sum += uint64(v.Int())
+		}
+	}
+	return sum
 }
 
 // identify reports whether the resource is a process.
@@ -62,6 +84,9 @@ func (r *reader) identify(s *sighting, attributes pcommon.Map) bool {
 	id, _ = appendValues(id, attributes, r.workload)
 	s.WorkloadEnd = len(id)
 	s.Identity, found = appendValues(id, attributes, r.process)
+	if r.notSource != nil && found == len(r.process) {
+		s.Source = r.source(attributes)
+	}
 	return found == len(r.process)
 }
 

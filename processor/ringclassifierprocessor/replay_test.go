@@ -57,13 +57,15 @@ type fake struct {
 	growth *pmetric.NumberDataPoint
 }
 
-// replay drives the real processor on a real file. The points carry simulated
-// time, and the flushes run on synctest's.
+// replay drives the real processor on a real file. The points and their arrival
+// have simulated time, and the flushes run on synctest's.
 type replay struct {
 	t    *testing.T
 	cfg  *Config
 	rand *rand.Rand
 	now  time.Time
+	// uptime is the collector's own clock.
+	uptime time.Duration
 	// step is the scrape interval.
 	step       time.Duration
 	logOptions []zap.Option
@@ -108,7 +110,7 @@ func (r *replay) start() {
 		return nil
 	})
 	require.NoError(r.t, err)
-	r.processor, err = NewFactory().CreateMetrics(r.t.Context(), set, r.cfg, next)
+	r.processor, err = newFactory(func() time.Duration { return r.uptime }).CreateMetrics(r.t.Context(), set, r.cfg, next)
 	require.NoError(r.t, err)
 	require.NoError(r.t, r.processor.Start(r.t.Context(), &r.status))
 }
@@ -214,9 +216,15 @@ func (f *fake) scrape(md pmetric.Metrics, at time.Time) {
 	addPoint(addSum(metrics, "process.memory.usage", pmetric.AggregationTemporalityCumulative), at, 0).SetIntValue(int64(f.mib * mib))
 }
 
+// wait lets time pass for the hosts and for the collector.
+func (r *replay) wait(d time.Duration) {
+	r.now = r.now.Add(d)
+	r.uptime += d
+}
+
 // next builds the next scrape, in a new order, with each process stamped separately.
 func (r *replay) next(fakes ...*fake) pmetric.Metrics {
-	r.now = r.now.Add(r.step)
+	r.wait(r.step)
 	md := pmetric.NewMetrics()
 	md.ResourceMetrics().EnsureCapacity(len(fakes))
 	for i, j := range r.rand.Perm(len(fakes)) {

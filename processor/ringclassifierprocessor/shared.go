@@ -6,6 +6,7 @@ package ringclassifierprocessor
 import (
 	"context"
 	"sync"
+	"time"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/pdata/pmetric"
@@ -17,6 +18,7 @@ import (
 type engines struct {
 	mu      sync.Mutex
 	running map[engineKey]*engine
+	uptime  func() time.Duration
 }
 
 type engineKey struct {
@@ -38,7 +40,7 @@ func (u *user) start(ctx context.Context, host component.Host) (err error) {
 	defer u.engines.mu.Unlock()
 	key := engineKey{u.set.ID, u.cfg}
 	if u.engine = u.engines.running[key]; u.engine == nil {
-		if u.engine, err = startEngine(ctx, u.set, u.cfg); err != nil {
+		if u.engine, err = startEngine(ctx, u.set, u.cfg, u.engines.uptime); err != nil {
 			return err
 		}
 		u.engines.running[key] = u.engine

@@ -214,6 +214,43 @@ func TestBehindCappedProcess(t *testing.T) {
 	})
 }
 
+func TestALifetimesCPUIsNeverOneIncrease(t *testing.T) {
+	for name, disturb := range map[string]func(r *replay, old, other *fake){
+		"it comes into view late": func(*replay, *fake, *fake) {},
+		"it is back after three scrapes": func(r *replay, old, other *fake) {
+			r.scrapeFor(time.Minute, old, other)
+			r.scrapeFor(3*r.step, other)
+		},
+		"it is back after an hour and a kill": func(r *replay, old, other *fake) {
+			r.scrapeFor(time.Minute, old, other)
+			r.kill()
+			r.start()
+			r.scrapeFor(time.Hour, other)
+		},
+		"a failed reading comes as zero": func(r *replay, old, other *fake) {
+			r.scrapeFor(time.Minute, old, other)
+			old.seconds = 0
+			r.scrape(old, other)
+			old.seconds = 3600
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(t *testing.T, r *replay) {
+				r.start()
+				old, other := r.spawn("a", "old", 0, 1), r.spawn("a", "other", 0, 1)
+				old.born, old.seconds = epoch.Add(-day), 3600
+				r.scrapeFor(time.Minute, other)
+				disturb(r, old, other)
+				r.scrapeFor(time.Minute, old, other)
+				r.stop()
+				cores, known := new(r.storedProcess(old)).Cores()
+				assert.True(t, known)
+				assert.Zero(t, cores)
+			})
+		})
+	}
+}
+
 func TestAReusedPIDStartsAfresh(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
 		r.start()

@@ -27,9 +27,12 @@ type Classifier struct {
 	youngPeak int
 	workloads *simplelru.LRU[uint64, *workload]
 	hosts     map[uint64]*host
-	// tick advances with the scrapes of the hosts, and so stands still during
-	// downtime. No single timestamp moves it far. Entries age by it.
+	// emptyHosts holds the hosts that have no tracked process, in the order in which they were heard.
+	emptyHosts *simplelru.LRU[uint64, *host]
+	// tick is the collector's clock, less the time in which no data came. Entries age by it.
 	tick, tidied int64
+	// arrived is the arrival of the latest batch.
+	arrived int64
 
 	// restored means that a file has been read.
 	restored bool
@@ -45,14 +48,16 @@ type process struct {
 	host *host
 	// follower came after it in the last batch that held both.
 	follower *process
-	// round and heard are the host's round and elapsed time at the last sighting.
-	round, heard int64
 	// ahead and behind are timestamps that are not believed yet.
 	ahead, behind int64
 	cleared       int64
 	passes        *passes
+	// heard and round are the host's elapsed time and round at the last sighting.
+	heard int64
+	round uint32
 	// slot is its index in host.present.
 	rule, slot  int32
+	senders     senders
 	behindCount uint8
 	// arm is one more than the index of its arm, or zero before it is looked up.
 	arm uint8
@@ -68,11 +73,12 @@ type process struct {
 // New returns a classifier without state.
 func New(cfg Config) *Classifier {
 	c := &Classifier{
-		cfg:       cfg,
-		young:     newLRU[*process](cfg.MaxEntries),
-		old:       newLRU[*process](cfg.MaxEntries),
-		workloads: newLRU[*workload](cfg.MaxEntries),
-		hosts:     map[uint64]*host{},
+		cfg:        cfg,
+		young:      newLRU[*process](cfg.MaxEntries),
+		old:        newLRU[*process](cfg.MaxEntries),
+		workloads:  newLRU[*workload](cfg.MaxEntries),
+		hosts:      map[uint64]*host{},
+		emptyHosts: newLRU[*host](cfg.MaxEntries + spareHosts),
 	}
 	for _, r := range cfg.Rules {
 		c.ruleKeys = append(c.ruleKeys, nameKey(r.Name))
@@ -89,6 +95,10 @@ func (c *Classifier) Observe(s *Sighting) Verdict {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
+	if s.Arrived > c.arrived {
+		c.advanceTick(s)
+	}
+	c.startTrial(s.Time)
 	p := c.findNext(key, s)
 	switch {
 	case p == nil && s.Time != 0 && !s.Ended:
@@ -107,7 +117,10 @@ func (c *Classifier) Observe(s *Sighting) Verdict {
 		v.Suspect, v.Growth = true, float64(p.Floors.Growth)
 	}
 	if interval := c.rings(v.Arm)[v.Ring].Interval; interval > 0 && s.Time != 0 && len(s.Metrics) > 0 {
-		v.Thin = !p.pass(s, int64(interval))
+		v.Thin = !p.pass(s, int64(interval)) && !p.senders.several()
+	}
+	if p.senders.several() {
+		c.logSeveralSenders(p)
 	}
 	return v
 }
@@ -122,11 +135,10 @@ func (c *Classifier) rings(arm int) *Rings {
 // admit starts to track a process, if there is room.
 func (c *Classifier) admit(key uint64, s *Sighting) *process {
 	h := c.hostOf(s)
-	if h != nil {
-		c.noteStranger(h, s.Time)
-	}
-	if h == nil || !c.makeRoom() {
+	c.noteStranger(h, s)
+	if !c.makeRoom() {
 		c.stats.Refused++
+		c.logFull(h)
 		return nil
 	}
 	p := &process{host: h, rule: NoRule}
@@ -136,7 +148,6 @@ func (c *Classifier) admit(key uint64, s *Sighting) *process {
 	c.insert(p)
 	c.begin(p, s.Time)
 	c.hear(p)
-	c.voteOnTrial(s.Time, 0)
 	p.read(s)
 	c.assign(p, s.Rule, s.Time)
 	return p
@@ -168,9 +179,11 @@ func (c *Classifier) startRing(workloadKey uint64) (uint8, ringstore.Reason) {
 
 // update takes in a sighting of a tracked process.
 func (c *Classifier) update(p *process, s *Sighting) {
+	p.senders.noteGap(p, s)
+	lastSeen := p.Seen
 	step := p.judge(s)
-	if step >= leap && p.round == p.host.round {
-		c.nextRound(p.host, s.Time, p.Cadence)
+	if step == next && p.round == p.host.round {
+		c.noteRepeat(p.host, s, p.Cadence)
 	}
 	if p.Present || step >= leap {
 		c.hear(p)
@@ -183,10 +196,13 @@ func (c *Classifier) update(p *process, s *Sighting) {
 		p.read(s)
 		return
 	case next:
+		if p.Seen < lastSeen {
+			// The clock has stepped back, so the times of its absence will come again.
+			delete(p.host.absences, p)
+		}
 		if p.restarted(s) {
 			c.begin(p, s.Time)
 		}
-		c.voteOnTrial(s.Time, p.Cadence)
 		closed := p.Seen >= p.Floors.Closes
 		if closed {
 			c.lookForLeak(p)
@@ -194,10 +210,10 @@ func (c *Classifier) update(p *process, s *Sighting) {
 		p.read(s)
 		c.settle(p, closed)
 	}
-	c.assign(p, s.Rule, s.Time)
-	if c.tick-c.tidied >= tidyEvery {
-		c.tidy()
+	if !p.Present {
+		p.host.noteAbsence(p, absence{after: lastSeen, before: s.Time})
 	}
+	c.assign(p, s.Rule, s.Time)
 }
 
 // settle moves a process to the ring that its usage calls for, once it has dwelt.

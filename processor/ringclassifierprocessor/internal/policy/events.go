@@ -28,6 +28,9 @@ const (
 	RingSpilled
 	LeakSuspected
 	ExperimentEnded
+	// TableFull and SeveralSenders come once.
+	TableFull
+	SeveralSenders
 )
 
 // Event is something worth a log line. Each kind fills the fields that it has.
@@ -53,9 +56,10 @@ type eventLog struct {
 	waiting atomic.Bool
 	events  []Event
 	// spillSaid has an entry for each rule, then one for each ring.
-	spillSaid  []bool
-	leaks      int
-	leaksSince int64
+	spillSaid             []bool
+	fullSaid, sendersSaid bool
+	leaks                 int
+	leaksSince            int64
 }
 
 func (l *eventLog) add(e Event) {
@@ -111,6 +115,20 @@ func (c *Classifier) logSpill(p *process) {
 	}
 	c.log.spillSaid[said] = true
 	c.log.add(Event{Kind: kind, Name: c.ruleName(p), Host: p.host.name, Ring: p.Want, Budget: budget, host: p.host, rule: p.rule})
+}
+
+func (c *Classifier) logFull(h *host) {
+	if !c.log.fullSaid {
+		c.log.fullSaid = true
+		c.log.add(Event{Kind: TableFull, Host: h.name})
+	}
+}
+
+func (c *Classifier) logSeveralSenders(p *process) {
+	if !c.log.sendersSaid {
+		c.log.sendersSaid = true
+		c.log.add(Event{Kind: SeveralSenders, Host: p.host.name, Workload: p.workload, Process: p.instance})
+	}
 }
 
 func (c *Classifier) logLeak(p *process) {

@@ -25,16 +25,17 @@ type trial struct {
 	current *ringstore.Experiment
 	salt    uint64
 	weights uint64
-	// votes is the lead of the timestamps that confirm the start or the end. No
-	// single timestamp decides either.
-	votes int64
-	dirty bool
+	// roundsToVote spaces out the votes, each of which looks at every host.
+	roundsToVote int
+	// startFixedAt is the tick from which the start can no longer move.
+	startFixedAt int64
+	dirty        bool
 }
 
 // beginTrial matches the configured experiment with the stored ones.
 func (c *Classifier) beginTrial(stored []ringstore.Experiment) {
 	t, cfg := &c.trial, c.cfg.Experiment
-	before := t.current
+	before, startFixedAt := t.current, t.startFixedAt
 	if len(stored) == 0 && t.all != nil {
 		t.dirty = true
 		return
@@ -56,6 +57,9 @@ func (c *Classifier) beginTrial(stored []ringstore.Experiment) {
 		return
 	}
 	if before != nil {
+		if record.Start == 0 || record.Start == before.Start {
+			t.startFixedAt = startFixedAt
+		}
 		record = mergeExperiments(record, *before, c.restored)
 	}
 
@@ -118,46 +122,83 @@ func (t *trial) open() bool {
 	return t.current != nil && t.current.State <= ringstore.Running
 }
 
-func (t *trial) appliesAt(now int64) bool {
-	return t.open() && (now < t.current.End || t.current.State == ringstore.Starting)
+// appliesTo reports whether a timestamp of a host lies in the experiment. A host whose clock
+// has been past the end from the first cannot tell, and takes part until the others end it.
+func (t *trial) appliesTo(h *host, now int64) bool {
+	return t.open() && (now < t.current.End || h.firstSeen >= t.current.End || t.current.State == ringstore.Starting)
 }
 
-// voteOnTrial moves the experiment's clock. The cadence is zero at a first sighting.
-func (c *Classifier) voteOnTrial(now, cadence int64) {
-	t := &c.trial
-	if !t.open() {
+// startTrial starts the experiment at the first timestamp, which the hosts may yet outvote.
+func (c *Classifier) startTrial(now int64) {
+	if e := c.trial.current; e != nil && e.Start == 0 && now != 0 {
+		c.setTrialStart(now)
+	}
+}
+
+func (c *Classifier) setTrialStart(at int64) {
+	e := c.trial.current
+	e.Start, e.Seen, e.End = at, at, at+int64(c.cfg.Experiment.Duration)
+	c.trial.dirty = true
+}
+
+// advanceTrial takes in a new round of a host. The experiment goes by the median of
+// the hosts' clocks, so each host has one vote, however many processes or scrapes it sends.
+func (c *Classifier) advanceTrial(h *host) {
+	t, e := &c.trial, c.trial.current
+	// By its second round, no timestamp of a host is left from before a restart.
+	if h.round == 2 {
+		h.startVote = h.clock()
+	}
+	t.roundsToVote--
+	if !t.open() || t.roundsToVote > 0 {
 		return
 	}
-	e := t.current
-	switch near := e.Start != 0 && max(now-e.Start, e.Start-now) <= max(hour, 4*cadence); {
-	case e.State == ringstore.Running && now < e.End:
-		t.votes, e.Seen = max(t.votes-1, 0), max(e.Seen, now)
-	case e.State == ringstore.Running:
-		if t.votes++; cadence != 0 && t.votes > c.stats.present()/2 {
-			e.State, t.dirty = ringstore.Finished, true
-			c.log.add(Event{Kind: ExperimentEnded, Name: e.Name})
+	t.roundsToVote = len(c.hosts) / 4
+
+	startInDoubt := e.State == ringstore.Starting || c.tick < t.startFixedAt
+	var starts, clocks []int64
+	for _, voter := range c.hosts {
+		scrapedTwice := voter.round > 0 || voter.cadence > 0
+		if scrapedTwice && c.tick-voter.heard <= grace && (voter.startVote != 0 || !startInDoubt) {
+			starts, clocks = append(starts, voter.startVote), append(clocks, voter.clock())
 		}
-	case near && cadence != 0:
-		e.State, t.votes, t.dirty = ringstore.Running, 0, true
-	case near:
-		t.votes++
-	case t.votes > 0:
-		t.votes--
-	default:
-		e.Start, e.Seen, e.End = now, now, now+int64(c.cfg.Experiment.Duration)
+	}
+	if len(clocks) == 0 {
+		return
+	}
+	if startInDoubt {
+		c.confirmTrialStart(median(starts), h.timeout())
+	}
+	now := median(clocks)
+	e.Seen = max(e.Seen, min(now, e.End))
+	if now >= e.End {
+		e.State, t.dirty = ringstore.Finished, true
+		c.log.add(Event{Kind: ExperimentEnded, Name: e.Name})
+	}
+}
+
+// confirmTrialStart moves the start if it is far from the hosts' vote. They can do so for
+// some minutes, as the first hosts to be heard may be those with a wrong clock or a backlog.
+func (c *Classifier) confirmTrialStart(vote, tolerance int64) {
+	t, e := &c.trial, c.trial.current
+	if abs(vote-e.Start) > tolerance {
+		c.setTrialStart(vote)
+	}
+	if e.State == ringstore.Starting {
+		e.State, t.dirty, t.startFixedAt = ringstore.Running, true, c.tick+tolerance
 	}
 }
 
 // armOf enrols a process on first use. A stored arm outranks the hash, so that
 // edited weights move nobody.
 func (c *Classifier) armOf(p *process, now int64) int {
-	if !c.trial.appliesAt(now) {
+	if !c.trial.appliesTo(p.host, now) {
 		return NoArm
 	}
 	if p.arm == 0 {
 		arm := c.armByKey(p.ArmKey)
 		if arm == NoArm {
-			arm = c.armOfStranger(p.WorkloadKey, now)
+			arm = c.armOfWorkload(p.WorkloadKey)
 			record := &c.trial.current.Arms[arm]
 			record.Processes++
 			p.ArmKey, c.trial.dirty = record.Key, true
@@ -168,10 +209,7 @@ func (c *Classifier) armOf(p *process, now int64) int {
 	return int(p.arm) - 1
 }
 
-func (c *Classifier) armOfStranger(workloadKey uint64, now int64) int {
-	if !c.trial.appliesAt(now) {
-		return NoArm
-	}
+func (c *Classifier) armOfWorkload(workloadKey uint64) int {
 	if w, ok := c.workloads.Peek(workloadKey); ok {
 		if arm := c.armByKey(w.ArmKey); arm != NoArm {
 			return arm

@@ -25,8 +25,7 @@ type mirror struct {
 	workloads                          []*workload
 	deletedProcesses, deletedWorkloads []uint64
 	// Only Flush and Restore give out IDs, and they run one at a time.
-	lastID    uint64
-	historyAt int64
+	lastID uint64
 }
 
 // mirrored is the state of an entry towards the file.
@@ -139,16 +138,21 @@ func (c *Classifier) Flush(history bool, write func(*ringstore.Changes) error) e
 }
 
 // dueHistories returns the processes that change without a change of assignment, if
-// it is their turn. An absent one was queued when it left, and a silent host's do not change.
-func (c *Classifier) dueHistories(forced bool) []*process {
-	since := c.mirror.historyAt
-	if !forced && c.tick-since < int64(ringstore.HistoryEvery) {
+// it is their host's turn. An absent one was queued when it left.
+func (c *Classifier) dueHistories(forced bool) (due []*process) {
+	const every = int64(ringstore.HistoryEvery)
+	age := func(h *host) int64 { return max(h.elapsed-h.savedElapsed, c.tick-h.savedTick) }
+	anyDue := forced
+	for _, h := range c.hosts {
+		anyDue = anyDue || h.unsaved && age(h) >= every
+	}
+	if !anyDue {
 		return nil
 	}
-	c.mirror.historyAt = c.tick
-	due := make([]*process, 0, c.young.Len()+c.old.Len())
 	for _, h := range c.hosts {
-		if h.heard >= since {
+		// Hosts share pages, so those that are halfway are written along, and fall into step.
+		if h.unsaved && (forced || age(h) >= every/2) {
+			h.unsaved, h.savedElapsed, h.savedTick = false, h.elapsed, c.tick
 			due = append(due, h.present...)
 		}
 	}

@@ -10,57 +10,96 @@ import (
 )
 
 const (
-	// absentAfter is how many scrapes a process can miss and keep its place.
-	absentAfter = 3
-	// longestWait bounds that time for a process with a long cadence.
-	longestWait = 15 * minute
 	// silentAfter is the least time without data after which a host is not counted.
 	silentAfter = 5 * minute
 	// assumedCadence serves until a host has been scraped twice.
 	assumedCadence = 10 * second
-	// spareHosts is the room for hosts whose processes are all untracked.
+	// spareHosts is the least room for hosts whose processes are all untracked.
 	spareHosts = 1024
+	// clockSample is how many of its processes tell a host's time.
+	clockSample = 9
 )
 
-// host holds the budgets of one host, and counts its scrapes.
-//
-// A round ends when a process shows up for the second time in it. So rounds
-// follow the scrapes without knowing their interval, and downtime adds none.
+// host holds the budgets of one host, and its own time.
 type host struct {
-	// elapsed adds up the cadences of its rounds.
-	round, elapsed int64
-	// heard is the classifier's tick at the last sighting.
+	rounds
+	// heard is the tick of the last sighting.
 	heard int64
 	// silent means that other hosts have gone on without it. It keeps its
 	// places, but is left out of the statistics.
-	silent           bool
-	roundAt, cadence int64
-	// offset turns elapsed into a tick.
-	offset int64
+	silent bool
+	// unsaved means that it has been heard since its history was written, at savedElapsed and savedTick.
+	unsaved                 bool
+	savedElapsed, savedTick int64
+	// firstSeen is the first timestamp that this run knew of it. startVote is
+	// its clock early in this run, and so when it thinks that an experiment began.
+	firstSeen, startVote int64
 
 	rings [ringstore.Rings]pool
 	rules map[int32]*pool
 	// present holds the processes with a place; tracked counts the absent too.
 	present []*process
 	tracked int
-	key     uint64
-	name    string
+	// absences holds the last absence of each process that has come back.
+	absences map[*process]absence
+	key      uint64
+	name     string
 }
 
-// hostOf returns nil if the host is new and there is no room for it.
+// absence lies between two timestamps at which a process held a place.
+type absence struct {
+	after, before int64
+}
+
+// hostOf always finds room for a new host. There are more hosts than tracked
+// processes then, so some have none, and the longest unheard of those goes.
 func (c *Classifier) hostOf(s *Sighting) *host {
 	key := s.hostKey()
 	h := c.hosts[key]
-	if h == nil && len(c.hosts) < c.cfg.MaxEntries+spareHosts {
+	if h == nil {
 		h = c.addHost(key, label(s.Identity[:s.HostEnd]))
 	}
 	return h
 }
 
 func (c *Classifier) addHost(key uint64, name string) *host {
-	h := &host{key: key, name: name, heard: c.tick, offset: c.tick}
+	if len(c.hosts) >= c.cfg.MaxEntries+spareHosts {
+		_, oldest, _ := c.emptyHosts.GetOldest()
+		c.removeHost(oldest)
+	}
+	h := &host{key: key, name: name, heard: c.tick, savedTick: c.tick, rounds: rounds{roundTick: c.tick}}
 	c.hosts[key] = h
+	c.emptyHosts.Add(key, h)
 	return h
+}
+
+func (c *Classifier) removeHost(h *host) {
+	delete(c.hosts, h.key)
+	c.emptyHosts.Remove(h.key)
+}
+
+// timeout is how many ticks a host can go without a scrape before that means something.
+func (h *host) timeout() int64 {
+	return max(silentAfter, (absentAfter+1)*h.cadence)
+}
+
+// clock is the host's own time: the median of some of its processes, so that no single one moves it.
+func (h *host) clock() int64 {
+	n := min(len(h.present), clockSample)
+	if n == 0 {
+		return h.roundAt
+	}
+	var times [clockSample]int64
+	for i := range n {
+		times[i] = h.present[i*len(h.present)/n].Seen
+	}
+	return median(times[:n])
+}
+
+// median sorts the times. Of two in the middle, it returns the earlier.
+func median(times []int64) int64 {
+	slices.Sort(times)
+	return times[(len(times)-1)/2]
 }
 
 func (h *host) rulePool(rule int32) *pool {
@@ -88,6 +127,13 @@ func (h *host) leave(p *process) {
 	h.present, p.Present = h.present[:n], false
 }
 
+func (h *host) noteAbsence(p *process, a absence) {
+	if h.absences == nil {
+		h.absences = map[*process]absence{}
+	}
+	h.absences[p] = a
+}
+
 // hear notes that a process is there.
 func (c *Classifier) hear(p *process) {
 	h := p.host
@@ -96,50 +142,9 @@ func (c *Classifier) hear(p *process) {
 }
 
 func (c *Classifier) hearHost(h *host) {
-	if h.heard = c.tick; h.silent {
+	h.heard, h.unsaved = c.tick, true
+	if h.silent {
 		h.silent = false
 		c.censusHost(h, +1)
-	}
-}
-
-// noteStranger keeps the rounds going on a host where no tracked process comes twice.
-func (c *Classifier) noteStranger(h *host, now int64) {
-	switch gap := now - h.roundAt; {
-	case h.roundAt == 0, h.cadence == 0 && (gap > hour || gap < -lateness):
-		h.roundAt = now
-	case gap > max(minute, 2*h.cadence) && gap <= hour:
-		cadence := h.cadence
-		c.nextRound(h, now, min(gap, lateness))
-		h.cadence = cadence
-	}
-	c.hearHost(h)
-	if c.tick-c.tidied >= tidyEvery {
-		c.tidy()
-	}
-}
-
-// nextRound begins a round, and frees the places of the absent.
-func (c *Classifier) nextRound(h *host, now, cadence int64) {
-	h.round++
-	h.elapsed += cadence
-	h.roundAt, h.cadence = now, cadence
-	if c.tick-(h.elapsed+h.offset) > lateness {
-		h.offset = c.tick - h.elapsed
-	}
-	c.tick = max(c.tick, h.elapsed+h.offset)
-
-	// Backward, because a release fills its slot from the end.
-	for _, p := range slices.Backward(h.present) {
-		// Rounds follow the fastest source on the host, so slower ones get their own time.
-		if h.round-p.round > absentAfter && h.elapsed-p.heard > min(absentAfter*p.Cadence, longestWait) {
-			c.release(p)
-			c.markDirty(p)
-		}
-	}
-	for i := range h.rings {
-		h.rings[i].forget(h.round - absentAfter)
-	}
-	for _, pool := range h.rules {
-		pool.forget(h.round - absentAfter)
 	}
 }

@@ -10,16 +10,22 @@ import "github.com/cespare/xxhash/v2"
 type passes struct {
 	// at is in order of arrival, newest first.
 	at [8]int64
-	// metrics has a bit for each metric of the newest few. Older ones count as having had all.
+	// metrics has a bit for each metric of the newest few, and two for their source. Older ones count as having had all.
 	metrics [4]uint64
 }
 
-const allMetrics = ^uint64(0)
+const (
+	allMetrics = ^uint64(0)
+	// The low bits stand for the names of metrics, and the others for sources.
+	nameBits   = 48
+	nameMask   = 1<<nameBits - 1
+	sourceBits = 64 - nameBits
+)
 
 // pass reports whether a scrape goes on. Time is cut into slots of one interval,
 // shifted by the key of the process, and the first scrape of each slot passes.
 //
-// So does one that has a metric which the slot has not passed yet. Two sources
+// So does one with a metric or a source that the slot has not passed yet. Two sources
 // can report one process at different times, and the later would always lose.
 func (p *process) pass(s *Sighting, interval int64) bool {
 	if p.passes == nil {
@@ -29,13 +35,10 @@ func (p *process) pass(s *Sighting, interval int64) bool {
 		}
 	}
 	start := s.Time - int64((uint64(s.Time)+p.Key>>1)%uint64(interval))
-	var metrics, passed uint64
-	for _, name := range s.Metrics {
-		// The slot is the salt, so that two names do not share a bit for long.
-		metrics |= 1 << (mix(xxhash.Sum64String(name)+uint64(start)) >> 58)
-	}
+	metrics := metricBits(s, uint64(start))
 
-	forgotten := true
+	var passed uint64
+	forgotten, rival := true, false
 	for i, at := range p.passes.at {
 		had := new(allMetrics)
 		if i < len(p.passes.metrics) {
@@ -47,11 +50,17 @@ func (p *process) pass(s *Sighting, interval int64) bool {
 		}
 		if at != 0 && at >= start && at-start < interval {
 			passed |= *had
+			rival = rival || *had&nameMask == metrics&nameMask
 		}
 		forgotten = forgotten && s.Time < at
 	}
 	if metrics&^passed == 0 {
 		return false
+	}
+	if rival {
+		p.senders.noteRival()
+	} else if passed == 0 {
+		p.senders.noteInterval()
 	}
 	if !forgotten {
 		p.passes.add(s.Time, metrics)
@@ -60,6 +69,16 @@ func (p *process) pass(s *Sighting, interval int64) bool {
 		p.Kept = s.Time
 	}
 	return true
+}
+
+// metricBits takes the slot as its salt, so that two names or sources do not share a bit for long.
+func metricBits(s *Sighting, salt uint64) uint64 {
+	source := mix(s.Source + salt)
+	bits := (uint64(1)<<(source%sourceBits) | uint64(1)<<(source/sourceBits%sourceBits)) << nameBits
+	for _, name := range s.Metrics {
+		bits |= 1 << (mix(xxhash.Sum64String(name)+salt) % nameBits)
+	}
+	return bits
 }
 
 func (p *passes) add(at int64, metrics uint64) {

@@ -3,7 +3,11 @@
 
 package policy
 
-import "github.com/bulkhead-otel/bulkhead/internal/ringstore"
+import (
+	"cmp"
+
+	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+)
 
 // rank orders the claims on a place; lower is better. Rules come in their order,
 // then leaks, then usage from heavy to idle, then processes of unknown workloads.
@@ -125,7 +129,7 @@ func (c *Classifier) place(p *process, now int64) uint8 {
 		}
 	}
 	if p.Present && ring != p.Ring {
-		h.rings[p.Ring].vacate(c.cfg.Budgets[p.Ring], now, h.round)
+		h.rings[p.Ring].vacate(c.cfg.Budgets[p.Ring], now, c.tick)
 	}
 	return ring
 }
@@ -173,7 +177,7 @@ func (c *Classifier) returnTicket(p *process, at int64) {
 	if p.ticket {
 		pool := p.host.rulePool(p.rule)
 		pool.held--
-		pool.vacate(c.cfg.Rules[p.rule].Budget, at, p.host.round)
+		pool.vacate(c.cfg.Rules[p.rule].Budget, at, c.tick)
 		p.ticket = false
 	}
 }
@@ -182,19 +186,24 @@ func (c *Classifier) returnTicket(p *process, at int64) {
 func (c *Classifier) release(p *process) {
 	c.census(p, -1)
 	c.tally(p, -1)
-	c.returnTicket(p, p.Seen)
-	p.host.rings[p.Ring].vacate(c.cfg.Budgets[p.Ring], p.Seen, p.host.round)
+	c.returnTicket(p, p.heldUntil())
+	p.host.rings[p.Ring].vacate(c.cfg.Budgets[p.Ring], p.heldUntil(), c.tick)
 	p.host.leave(p)
+}
+
+// heldUntil is when the last scrape that carried its ring ends. The processes
+// of one scrape can have timestamps of their own, so it adds a few seconds.
+func (p *process) heldUntil() int64 {
+	return max(p.Seen, p.ahead) + min(cmp.Or(p.Cadence, p.host.cadence, assumedCadence), assumedCadence)/2
 }
 
 // lend classifies a process without keeping it. It borrows a spare place for
 // most of a scrape interval, so that budgets hold for untracked processes too.
 func (c *Classifier) lend(s *Sighting) Verdict {
-	key := s.workloadKey()
-	v := Verdict{Ring: Overflow, Arm: c.armOfStranger(key, s.Time)}
-	h := c.hostOf(s)
-	if h == nil {
-		return v
+	key, h := s.workloadKey(), c.hostOf(s)
+	v := Verdict{Arm: NoArm}
+	if c.trial.appliesTo(h, s.Time) {
+		v.Arm = c.armOfWorkload(key)
 	}
 	now, cadence := s.Time, h.cadence
 	if now == 0 {
@@ -209,7 +218,7 @@ func (c *Classifier) lend(s *Sighting) Verdict {
 		}
 		ok := pool.claim(budget, pool.waiting, now)
 		if ok {
-			pool.vacate(budget, now+cadence*9/10, h.round)
+			pool.vacate(budget, now+cadence*9/10, c.tick)
 		}
 		return ok
 	}

@@ -2,8 +2,14 @@
 // SPDX-License-Identifier: Apache-2.0
 
 // Package policy decides which ring a process carries. It knows nothing of the
-// Collector, the disk or the wall clock: all time comes from the sightings, so
-// weeks replay in seconds.
+// Collector or the disk, and reads no clock: all time comes with the sightings,
+// so weeks replay in seconds.
+//
+// There are two kinds of time. A host's timestamps decide all that concerns that
+// host alone: usage, leaks, intervals, and who holds a place. They may be wrong,
+// late, or come hours at once, so they never touch another host. What hosts
+// compete for, which is room in the table, goes by the tick: the collector's own
+// clock. An experiment spans hosts, and goes by the median of their timestamps.
 package policy
 
 import (
@@ -85,6 +91,11 @@ type Sighting struct {
 	Memory Reading
 	// Metrics names the metrics that an interval can drop.
 	Metrics []string
+	// Source is a hash of the resource, which tells senders with one identity apart. Only intervals need it.
+	Source uint64
+	// Batch numbers the batch, and Arrived is when it came, in nanoseconds on the collector's monotonic clock.
+	Batch   uint64
+	Arrived int64
 
 	// last is the process of the sighting before, which makes a reused Sighting the faster.
 	last *process

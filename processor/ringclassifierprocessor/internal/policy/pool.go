@@ -12,12 +12,13 @@ import (
 //
 // Nothing marks where a scrape ends, so a place that is given up at some
 // timestamp can be taken only at a later one. Otherwise its old and its new
-// holder could both carry it in one scrape.
+// holder could both carry it in one scrape. That holds however
+// late a sender is, as a vacancy is kept until it is taken.
 type pool struct {
 	held, waiting int
 	// ranks is sorted, best first, and has only the ranks in use.
 	ranks []tally
-	// vacancies holds the places given up in the last few rounds, latest first.
+	// vacancies holds the free places that have been held, latest first. With the holders, they fit the budget.
 	vacancies   []vacancy
 	lastVacated int64
 }
@@ -28,8 +29,9 @@ type tally struct {
 	rank, holders, waiters int32
 }
 
+// vacancy is a place that is free after a timestamp, and the tick at which it was given up.
 type vacancy struct {
-	at, round int64
+	at, tick int64
 }
 
 func (p *pool) count(rank, holders, waiters int32) {
@@ -93,21 +95,32 @@ func (p *pool) claim(budget, reserved int, now int64) bool {
 	if room <= cooling {
 		return false
 	}
-	if n := len(p.vacancies); n > cooling {
-		p.vacancies = p.vacancies[:n-1]
+	// It takes the place that came free last, and leaves the earlier ones to later senders.
+	if len(p.vacancies) > cooling {
+		p.vacancies = slices.Delete(p.vacancies, cooling, cooling+1)
 	}
 	return true
 }
 
 // vacate keeps a place that nobody holds from being claimed up to a timestamp.
-func (p *pool) vacate(budget int, at, round int64) {
+func (p *pool) vacate(budget int, at, tick int64) {
 	if budget != 0 {
-		p.vacancies = slices.Insert(p.vacancies, p.cooling(at), vacancy{at, round})
+		p.vacancies = slices.Insert(p.vacancies, p.cooling(at), vacancy{at, tick})
 		p.lastVacated = max(p.lastVacated, at)
 	}
 }
 
-// forget drops old vacancies, so that a wrong timestamp blocks no place for long.
-func (p *pool) forget(beforeRound int64) {
-	p.vacancies = slices.DeleteFunc(p.vacancies, func(v vacancy) bool { return v.round < beforeRound })
+// pullBack moves the vacancies after a timestamp to it, if they were made before a tick.
+func (p *pool) pullBack(latest, beforeTick int64) {
+	future := p.vacancies[:p.cooling(latest+1)]
+	if len(future) == 0 {
+		return
+	}
+	for i := range future {
+		if future[i].tick < beforeTick {
+			future[i].at = latest
+		}
+	}
+	slices.SortFunc(future, func(a, b vacancy) int { return cmp.Compare(b.at, a.at) })
+	p.lastVacated = future[0].at
 }

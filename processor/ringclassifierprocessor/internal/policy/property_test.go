@@ -110,8 +110,9 @@ func requireConsistent(t *testing.T, c *Classifier) {
 	for _, h := range c.hosts {
 		for ring, budget := range c.cfg.Budgets {
 			require.Equal(t, held[&h.rings[ring]], h.rings[ring].held)
-			require.True(t, budget == 0 || h.rings[ring].held <= budget)
+			require.True(t, budget == 0 || h.rings[ring].held+len(h.rings[ring].vacancies) <= budget)
 		}
+		require.Equal(t, h.tracked == 0, c.emptyHosts.Contains(h.key))
 		for _, pool := range h.rules {
 			require.Equal(t, tickets[pool], pool.held)
 		}
@@ -160,6 +161,8 @@ func TestRandomHosts(t *testing.T) {
 					fresh := &Sighting{}
 					a.sight(fresh, at)
 					a.sight(reused, at)
+					fresh.Batch, fresh.Arrived = uint64(scrape+1), now
+					reused.Batch, reused.Arrived = fresh.Batch, fresh.Arrived
 					v := fast.Observe(reused)
 					require.Equal(t, plain.Observe(fresh), v)
 					if at == now+int64(i) {
@@ -199,6 +202,7 @@ func TestASteadySightingAllocatesNothing(t *testing.T) {
 	anHour := func() {
 		for range 60 {
 			s.Time += minute
+			s.Batch, s.Arrived = s.Batch+1, s.Time
 			s.CPU[0].At, s.Memory.At = s.Time, s.Time
 			if c.Observe(s).Thin {
 				thinned++

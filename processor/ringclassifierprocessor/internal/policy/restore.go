@@ -30,7 +30,7 @@ func (c *Classifier) Restore(file *ringstore.Contents) {
 	c.locked(func() {
 		known, knownWorkloads = append(c.young.Values(), c.old.Values()...), c.workloads.Values()
 		if len(c.hosts) == 0 {
-			c.tick, c.tidied, c.mirror.historyAt = fileTick, fileTick, fileTick
+			c.tick, c.tidied = fileTick, fileTick
 		}
 		// A file that comes late has a clock of its own.
 		shift = c.tick - fileTick
@@ -45,14 +45,16 @@ func (c *Classifier) Restore(file *ringstore.Contents) {
 	inChunks(c, knownWorkloads, func(w *workload) { w.ID = 0; c.markWorkloadDirty(w) })
 	c.locked(func() { c.mirror.deletedProcesses, c.mirror.deletedWorkloads = nil, nil })
 
-	var claimants []*process
+	var restored, claimants []*process
 	byWorkload := make(map[uint64]*process, len(workloads))
 	// If max_entries was lowered, the longest unseen go.
 	excess := len(processes) - c.cfg.MaxEntries
 	inChunks(c, processes, func(r *ringstore.Process) {
 		excess--
 		if p := c.restoreProcess(r, shift, excess >= 0); p != nil {
-			if byWorkload[p.WorkloadKey] = p; r.Present {
+			byWorkload[p.WorkloadKey] = p
+			restored = append(restored, p)
+			if r.Present {
 				claimants = append(claimants, p)
 			}
 		}
@@ -67,6 +69,30 @@ func (c *Classifier) Restore(file *ringstore.Contents) {
 		c.restoreWorkload(r, shift, excess >= 0)
 	})
 	c.restorePlaces(claimants)
+	inChunks(c, restored, c.restoreVacancies)
+}
+
+// restoreVacancies marks the places that a process has given up, so that a late sender does
+// not get them for a time when they were held. Only as many count as are free.
+func (c *Classifier) restoreVacancies(p *process) {
+	vacate := func(pool *pool, budget int, at int64) {
+		pool.vacate(budget, at, c.tick)
+		pool.vacancies = pool.vacancies[:min(len(pool.vacancies), max(budget-pool.held, 0))]
+	}
+	until := p.Since
+	for _, stay := range p.Past {
+		if stay.Since != 0 {
+			vacate(&p.host.rings[stay.Ring], c.cfg.Budgets[stay.Ring], until)
+		}
+		until = stay.Since
+	}
+	if p.Present {
+		return
+	}
+	vacate(&p.host.rings[p.Ring], c.cfg.Budgets[p.Ring], p.heldUntil())
+	if p.rule != NoRule && !p.OverRule {
+		vacate(p.host.rulePool(p.rule), c.cfg.Rules[p.rule].Budget, p.heldUntil())
+	}
 }
 
 // byTick orders records as the LRU had them.
@@ -115,7 +141,11 @@ func (c *Classifier) restoreProcess(r *ringstore.Process, shift int64, excess bo
 	}
 	p = &process{State: r.State, workload: r.Workload, instance: r.Instance, host: h, round: h.round, heard: h.elapsed, mature: r.Floors.Window > 0}
 	p.Present, p.Tick = false, r.Tick+shift
-	h.cadence = max(h.cadence, p.Cadence)
+	if h.round == 0 {
+		// The host has had no round in this run, so it goes on from the time of its records.
+		h.cadence, h.roundAt = max(h.cadence, p.Cadence), max(h.roundAt, p.Seen)
+		h.firstSeen = h.roundAt
+	}
 	c.setRule(p, slices.Index(c.ruleKeys, r.RuleKey))
 	if p.Reason == ringstore.ReasonRule && p.rule == NoRule {
 		p.Reason = p.Basis

@@ -28,7 +28,7 @@ type workload struct {
 	unsaved bool
 }
 
-func newLRU[V *process | *workload](size int) *simplelru.LRU[uint64, V] {
+func newLRU[V *process | *workload | *host](size int) *simplelru.LRU[uint64, V] {
 	lru, _ := simplelru.NewLRU[uint64, V](max(size, 1), nil) // It fails only for a size below 1.
 	return lru
 }
@@ -77,6 +77,9 @@ func (c *Classifier) lruOf(p *process) *simplelru.LRU[uint64, *process] {
 }
 
 func (c *Classifier) insert(p *process) {
+	if p.host.tracked == 0 {
+		c.emptyHosts.Remove(p.host.key)
+	}
 	p.host.tracked++
 	c.lruOf(p).Add(p.Key, p)
 	c.youngPeak = max(c.youngPeak, c.young.Len())
@@ -88,6 +91,7 @@ func (c *Classifier) ripen(p *process) {
 		c.young.Remove(p.Key)
 		p.mature = true
 		c.old.Add(p.Key, p)
+		c.shrinkYoung()
 	}
 }
 
@@ -119,21 +123,40 @@ func (c *Classifier) remove(p *process) {
 		c.release(p)
 	}
 	p.host.tracked--
+	if p.host.tracked == 0 {
+		c.emptyHosts.Add(p.host.key, p.host)
+	}
+	delete(p.host.absences, p)
 	p.follower = nil // A chain of removed processes would never be collected.
 	c.lruOf(p).Remove(p.Key)
 	p.forget(p.ID, &c.mirror.deletedProcesses)
 }
 
+// advanceTick follows the collector's clock. While no data comes at all, nothing is known
+// of any host, so of such a gap it counts no more than a scrape interval or a minute.
+func (c *Classifier) advanceTick(s *Sighting) {
+	longest := minute
+	if h := c.hosts[s.hostKey()]; h != nil {
+		longest = max(longest, min(h.cadence, longestWait))
+	}
+	c.tick += min(s.Arrived-c.arrived, longest)
+	c.arrived = s.Arrived
+	if c.tick-c.tidied >= tidyEvery {
+		c.tidy()
+	}
+}
+
 // tidy notices silent hosts, and forgets what has not been seen for too long.
 func (c *Classifier) tidy() {
 	c.tidied = c.tick
-	for key, h := range c.hosts {
-		if !h.silent && c.tick-h.heard > max(silentAfter, (absentAfter+1)*h.cadence) {
+	c.trial.roundsToVote = 0
+	for _, h := range c.hosts {
+		if !h.silent && c.tick-h.heard > h.timeout() {
 			c.censusHost(h, -1)
 			h.silent = true
 		}
 		if h.silent && h.tracked == 0 {
-			delete(c.hosts, key)
+			c.removeHost(h)
 		}
 	}
 	maxAge := int64(c.cfg.MaxAge)
@@ -195,7 +218,7 @@ func (c *Classifier) teachWorkload(p *process, ringChanged bool) {
 		c.markWorkloadDirty(w)
 	}
 	// One process a window speaks for the workload, however many it has.
-	if !known || c.tick-w.Tick >= window*9/10 {
+	if !known || abs(p.Seen-w.Seen) >= window*9/10 {
 		w.Windows = min(w.Windows, math.MaxUint8-1) + 1
 		average(&w.Baseline, int64(w.Windows), p)
 		w.Seen, w.Tick, w.unsaved = p.Seen, c.tick, true

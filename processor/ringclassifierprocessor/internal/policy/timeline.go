@@ -6,7 +6,8 @@ package policy
 import "github.com/bulkhead-otel/bulkhead/internal/ringstore"
 
 const (
-	// lateness is how far behind a timestamp can be without hinting at a clock step.
+	// lateness is how far a timestamp can be behind or ahead without hinting at a
+	// clock step. Retries and a queue's parallel senders reorder scrapes that much.
 	lateness = 5 * minute
 	// After this many scrapes in the past, the clock has stepped back. It takes
 	// the larger number while the CPU counters suggest a replay of old data.
@@ -58,7 +59,7 @@ func (p *process) longestGap() int64 {
 	if p.Cadence == 0 {
 		return 15 * minute
 	}
-	return max(4*p.Cadence, minute)
+	return max(4*p.Cadence, lateness)
 }
 
 func (p *process) learnCadence(gap int64) {
@@ -68,11 +69,7 @@ func (p *process) learnCadence(gap int64) {
 // forgetCounters keeps a rate from being taken across a gap of unknown length.
 func (p *process) forgetCounters() {
 	for i := range p.CPU {
-		if c := &p.CPU[i]; c.Rated {
-			c.At, c.Seconds = 0, 0
-		} else {
-			*c = ringstore.Counter{}
-		}
+		p.CPU[i].At, p.CPU[i].Seconds = 0, 0
 	}
 }
 
@@ -97,27 +94,40 @@ func (p *process) steppedBack(s *Sighting) bool {
 	return true
 }
 
-// ringAt returns the ring that a process held at a timestamp.
+// ringAt returns the ring that a process carries at a timestamp. One that is late, or
+// is tried again, gets the ring that the process held then.
 func (c *Classifier) ringAt(p *process, at int64) uint8 {
-	if at >= p.Since || at > p.Seen || at == 0 {
+	if at == 0 || at >= p.Seen {
 		return p.Ring
 	}
-	first := ringstore.Stay{Since: p.Since, Ring: p.Ring}
-	for _, stay := range p.Past {
-		if stay.Since == 0 {
-			break
-		}
-		if first = stay; at >= stay.Since {
-			return stay.Ring
-		}
+	stay := p.stayAt(at)
+	a := p.host.absences[p]
+	absent := a.after < at && at < a.before
+	if absent {
+		stay = p.stayAt(a.before)
+		stay.Since = a.before
 	}
 	switch {
-	case first.Since-at > lateness:
+	case at >= stay.Since:
+		return stay.Ring
+	case stay.Since-at > lateness && !absent:
 		// Most likely the clock has stepped, and this is the present.
 		return p.Ring
-	case p.host.rings[first.Ring].lastVacated >= at:
-		// Another process may have carried this place then.
+	case p.host.rings[stay.Ring].lastVacated >= at, p.ticket && p.host.rulePool(p.rule).lastVacated >= at:
+		// It had no place then, and another process may have carried the one that it got later.
 		return Overflow
 	}
-	return first.Ring
+	return stay.Ring
+}
+
+// stayAt returns the stay that a timestamp lies in, or else the earliest that is known.
+func (p *process) stayAt(at int64) ringstore.Stay {
+	stay := ringstore.Stay{Since: p.Since, Ring: p.Ring}
+	for _, earlier := range p.Past {
+		if at >= stay.Since || earlier.Since == 0 {
+			break
+		}
+		stay = earlier
+	}
+	return stay
 }

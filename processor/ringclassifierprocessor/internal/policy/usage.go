@@ -48,13 +48,21 @@ func (p *process) read(s *Sighting) {
 func (p *process) readCPU(c *ringstore.Counter, r *Reading) {
 	last, gap := *c, r.At-c.At
 	c.At, c.Seconds = r.At, 0
-	// A negative rate stands for an unknown one, as after a counter reset.
+	// A negative rate stands for an unknown one.
 	rate := -1.0
 	switch {
 	case r.Kind == Gauge:
 		rate = r.Value
+	case r.Kind == Cumulative && r.Value < last.Seconds:
+		// This is a reset, a failed reading, or another process with the same identity. After
+		// the last two the next reading is high again, by a lifetime's CPU, so it only starts anew.
+		c.At = 0
+		if p.senders.several() {
+			*c = ringstore.Counter{}
+		}
 	case r.Kind == Cumulative:
-		if c.Seconds = r.Value; last.At != 0 {
+		c.Seconds = r.Value
+		if last.At != 0 {
 			rate = (r.Value - last.Seconds) * float64(second) / float64(gap)
 		}
 	case r.Start != 0 && r.Start < r.At:
