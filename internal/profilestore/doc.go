@@ -9,5 +9,8 @@
 // killed process leaves whole files, while a power cut may leave short ones.
 // Readers therefore report a damaged file as a Problem and read the rest.
 //
+// A reader may run in a collector that is short of memory. Summary, EachSnapshot,
+// Export and Prune therefore take bounded memory, whatever a run's folder holds.
+//
 // docs/formats/snapshots.md describes every file.
 package profilestore

@@ -84,6 +84,16 @@ type storedFile struct {
 
 // eachStored passes on the snapshots in order of Seq, and opens none of their files.
 func (s *Store) eachStored(id string, from int64, visit func(storedSnapshot) error) error {
+	lstat := func(name string) (fs.FileInfo, error) { return fs.Lstat(s.fsys, path.Join(id, name)) }
+	if s.root != nil {
+		// With the folder open, each file costs one system call and not three: see BenchmarkPrune.
+		folder, err := s.root.OpenRoot(id)
+		if err != nil {
+			return err
+		}
+		defer folder.Close()
+		lstat = folder.Lstat
+	}
 	type entry struct {
 		seq  int64
 		name string
@@ -112,9 +122,9 @@ func (s *Store) eachStored(id string, from int64, visit func(storedSnapshot) err
 		if !ok {
 			return nil
 		}
-		info, ok := s.regularFile(id, e.name)
-		if !ok {
-			return nil
+		info, err := lstat(e.name)
+		if err != nil || !info.Mode().IsRegular() {
+			return nil // It is foreign, or was deleted meanwhile.
 		}
 		if snapshot.name != current.name || len(current.files) == maxSnapshotFiles {
 			if err := flush(); err != nil {

@@ -280,7 +280,7 @@ func TestAFileThatDecodesInPartIsNotUsed(t *testing.T) {
 }
 
 func TestATraceMayGainColumnsButNotReorderThem(t *testing.T) {
-	samples, err := parseTrace([]byte(traceHeader + ",threads\r\n0,1,2,3,4,5,6,7,8,9\r\n"))
+	samples, err := parseTrace([]byte(traceHeader + ",threads\r\n0,1,2,3,4,5,6,7,8,9\r\n\r\n"))
 	require.NoError(t, err)
 	assert.Equal(t, []Sample{{time.UnixMilli(0).UTC(), 1, 2, 3, 4, 5, 6, 7, 8}}, samples)
 

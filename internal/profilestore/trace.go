@@ -62,6 +62,9 @@ func parseTrace(data []byte) (samples []Sample, err error) {
 			}
 			continue
 		}
+		if text == "" {
+			continue
+		}
 		s, lineErr := parseSample(text)
 		if lineErr != nil {
 			bad++

@@ -9,6 +9,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -23,6 +24,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/report"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/storetest"
 )
 
 const limitMiB = 224
@@ -132,4 +134,18 @@ func checkKeys(t *testing.T, advice report.Advice, validate func(config string) 
 	out, err = validate(regexp.MustCompile(`(\w+)(: \w+)$`).ReplaceAllString(advice.Config, "misspelt$2"))
 	require.Error(t, err, "the keys of %s are not looked at", advice.Cause)
 	require.Contains(t, out, "misspelt")
+}
+
+func TestATraceLinePastTheYear9999IsNamedAndTheRestIsReported(t *testing.T) {
+	dir := t.TempDir()
+	damaged := storetest.Leak(t, dir, 0, storetest.SpanMetrics).ID()
+	storetest.Leak(t, dir, 1, storetest.Decoded)
+	want := oldestRun(t, dir)
+	trace, err := os.OpenFile(filepath.Join(dir, damaged, "trace.csv"), os.O_WRONLY|os.O_APPEND, 0)
+	require.NoError(t, err)
+	_, err = trace.WriteString("253402300800000,1,1,1,1,1,1,1,1\n")
+	require.NoError(t, errors.Join(err, trace.Close()))
+
+	want.Problems = []report.Problem{{Path: damaged + "/trace.csv", Error: "line 2 is left out: its time is not in the years 1970 to 2199"}}
+	assert.Equal(t, want, oldestRun(t, dir))
 }

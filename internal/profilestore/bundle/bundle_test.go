@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -133,4 +134,22 @@ func TestBadBundlesAreRefusedAndLeaveNothing(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, left, name)
 	}
+}
+
+func TestProfilesAreStreamedAndOneThatIsTooLargeIsNamed(t *testing.T) {
+	dir := t.TempDir()
+	id := storetest.Leak(t, dir, 0, storetest.SpanMetrics).ID()
+	heaps, err := filepath.Glob(filepath.Join(dir, id, "*.heap.pb.gz"))
+	require.NoError(t, err)
+	require.NoError(t, os.Truncate(heaps[0], maxFileBytes+1))
+	require.NoError(t, os.Truncate(heaps[1], 64<<20))
+
+	var before, after runtime.MemStats
+	var skipped []profilestore.Problem
+	runtime.ReadMemStats(&before)
+	require.NoError(t, Write(io.Discard, storetest.Open(t, dir), []string{id}, func(p profilestore.Problem) { skipped = append(skipped, p) }))
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(8<<20))
+	require.Len(t, skipped, 1)
+	assert.EqualError(t, skipped[0], id+"/"+filepath.Base(heaps[0])+": it is larger than 256 MiB")
 }

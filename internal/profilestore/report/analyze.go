@@ -37,6 +37,7 @@ var verdicts = map[profilestore.Outcome]string{
 // analysis is a Run in the making.
 type analysis struct {
 	Run
+	stored           *profilestore.Run
 	heap, goroutines diff
 	// end is the memory to explain, and grown is how far it is above the baseline's.
 	end   profilestore.Sample
@@ -63,8 +64,8 @@ func Analyze(store *profilestore.Store, run *profilestore.Run, at Location) Run 
 		PeakBytes: peak.Usage, LimitBytes: cmp.Or(run.Limit.Bytes, peak.Limit), LimitSource: Plain(string(run.Limit.Source)),
 		Suspects: []Suspect{}, Memory: []Part{}, Evidence: []string{}, Unknowns: []string{}, Advice: []Advice{}, Problems: []Problem{},
 		Traceback: plainLines(run.Traceback),
-		stored:    run,
-	}}
+		samples:   run.Samples(), snapshots: snapshotTimes(run),
+	}, stored: run}
 	for _, sentence := range run.Evidence {
 		a.observe("%s", sentence)
 	}
@@ -114,7 +115,7 @@ func addOnce[T comparable](list []T, item T) []T {
 
 func (a *analysis) read(store *profilestore.Store) {
 	run := *a.stored
-	samples := run.Samples()
+	samples := a.samples
 	if len(samples) > 0 {
 		a.end = samples[len(samples)-1]
 	}
@@ -207,7 +208,7 @@ func subject(c suspect.Component) string {
 func (a *analysis) explainGoroutines() {
 	const minLeak = 1000
 	base, last := a.goroutines.base, a.goroutines.last
-	samples := a.stored.Samples()
+	samples := a.samples
 	if len(samples) == 0 {
 		return
 	}
@@ -275,7 +276,7 @@ func (a *analysis) conclude() {
 	default:
 		a.Cause = "No component grew much."
 	}
-	if end, ok := suddenEnd(a.stored.Samples()); ok && outOfMemory(a.Outcome) {
+	if end, ok := suddenEnd(a.samples); ok && outOfMemory(a.Outcome) {
 		a.Cause += fmt.Sprintf(" The end was sudden: the last %s came within %s.", Size(end.bytes), Span(max(end.took, time.Second)))
 	}
 }

@@ -35,9 +35,23 @@ type mark struct {
 	Pressure bool
 }
 
+// snapshotTime is all that a chart shows of a snapshot.
+type snapshotTime struct {
+	Time    time.Time
+	Trigger profilestore.Trigger
+}
+
+func snapshotTimes(run *profilestore.Run) []snapshotTime {
+	times := make([]snapshotTime, len(run.Snapshots))
+	for i := range run.Snapshots {
+		times[i] = snapshotTime{run.Snapshots[i].Time, run.Snapshots[i].Trigger}
+	}
+	return times
+}
+
 // charts plots the whole run and, where the end of a long one would be a sliver, that end.
 func (r *Run) charts() []chart {
-	samples := r.stored.Samples()
+	samples := r.samples
 	if len(samples) == 0 {
 		return nil
 	}
@@ -96,7 +110,7 @@ func (r *Run) plot(title string, samples []profilestore.Sample) chart {
 	for t := from.Add(tick - 1).Truncate(tick); !t.After(from.Add(span)); t = t.Add(tick) {
 		c.Times = append(c.Times, mark{X: x(t), Label: t.UTC().Format(layout)})
 	}
-	for _, s := range r.stored.Snapshots {
+	for _, s := range r.snapshots {
 		// File names keep milliseconds only.
 		if at := x(s.Time); at >= plotLeft-0.2 && at <= plotRight+0.2 {
 			c.Snapshots = append(c.Snapshots, mark{X: at, Label: fmt.Sprintf("%s snapshot, %s", s.Trigger, stamp(s.Time)), Pressure: s.Trigger.Pressure()})

@@ -6,7 +6,9 @@ package report
 import (
 	"errors"
 	"io/fs"
+	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
@@ -43,11 +45,7 @@ func readDiff(store *profilestore.Store, run profilestore.Run, kind profilestore
 	// read takes a snapshot that cannot be used out of this copy of the run.
 	read := func(s profilestore.Snapshot) side {
 		file, _ := s.Profile(kind)
-		var sums suspect.Tally
-		stream, err := decode.Open(store, file.Path)
-		if err == nil {
-			sums, err = suspect.Sum(stream.Tables, sampleType, stream.Each)
-		}
+		sums, err := tallyFile(store, file.Path, sampleType)
 		if err == nil {
 			return side{s, sums, file.Path}
 		}
@@ -68,6 +66,27 @@ func readDiff(store *profilestore.Store, run profilestore.Run, kind profilestore
 		d.base = read(base)
 	}
 	return d, problems
+}
+
+// largeTables is several times the locations and functions in a real collector's profile.
+const largeTables = 30_000
+
+// reading lets a process hold the tables of one profile at a time, whoever asks for a report.
+var reading sync.Mutex
+
+func tallyFile(store *profilestore.Store, path, sampleType string) (suspect.Tally, error) {
+	reading.Lock()
+	defer reading.Unlock()
+	stream, err := decode.Open(store, path)
+	if err != nil {
+		return suspect.Tally{}, err
+	}
+	if len(stream.Tables.Location)+len(stream.Tables.Function) > largeTables {
+		// Go lets the heap grow to twice what it last found live. Without a collection
+		// here, the next profile would be read on top of this one's remains.
+		defer runtime.GC()
+	}
+	return suspect.Sum(stream.Tables, sampleType, stream.Each)
 }
 
 // pastIncident finds the height of an incident that the run outlived. By its

@@ -9,6 +9,7 @@ package report
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -54,7 +55,9 @@ type Run struct {
 	Traceback string    `json:"traceback,omitempty"`
 	Problems  []Problem `json:"problems"`
 
-	stored *profilestore.Run
+	// samples and snapshots are what the charts need of the stored run.
+	samples   []profilestore.Sample
+	snapshots []snapshotTime
 	// troubled says that Cause names a fault.
 	troubled bool
 }
@@ -113,20 +116,54 @@ func Find(store *profilestore.Store, id string) ([]string, error) {
 	return ids, nil
 }
 
-// Build analyses the runs one at a time. It fails only if ctx ends.
+// Limit bounds a report, and with it the memory to build and to write one.
+type Limit struct {
+	Runs int
+	// Bytes is the size of the runs as JSON. The run that passes it is the last.
+	Bytes int
+	// Hint tells the reader how to see a run that was left out.
+	Hint string
+}
+
+// Build analyses the runs one at a time, up to a limit that only a damaged or a
+// made-up store reaches. It fails only if ctx ends.
 func Build(ctx context.Context, store *profilestore.Store, ids []string, at Location) (*Report, error) {
+	return Limit{Runs: 1000, Bytes: 16 << 20, Hint: "--run ID shows one"}.Build(ctx, store, ids, at)
+}
+
+// Build analyses the runs one at a time, and names those that it leaves out. It fails only if ctx ends.
+func (l Limit) Build(ctx context.Context, store *profilestore.Store, ids []string, at Location) (*Report, error) {
 	r := &Report{Runs: []Run{}, Problems: []Problem{}}
-	for _, id := range ids {
+	size := 0
+	for i, id := range ids {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if run, err := store.Run(id); err == nil {
-			r.Runs = append(r.Runs, Analyze(store, run, at))
+		if i >= l.Runs || size >= l.Bytes {
+			r.Problems = append(r.Problems, NewProblem(id, fmt.Errorf("this and older runs, %d in all, are left out; %s", len(ids)-i, l.Hint)))
+			break
+		}
+		run, runSize, err := analyzeStored(store, id, at)
+		if err == nil {
+			r.Runs = append(r.Runs, run)
+			size += runSize
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			r.Problems = append(r.Problems, NewProblem(id, err))
 		}
 	}
 	return r, nil
+}
+
+// analyzeStored also gives the run's size as JSON. A run that cannot be written
+// as JSON is an error here, where it costs no other run.
+func analyzeStored(store *profilestore.Store, id string, at Location) (run Run, size int, err error) {
+	stored, err := store.Summary(id)
+	if err != nil {
+		return Run{}, 0, err
+	}
+	run = Analyze(store, stored, at)
+	encoded, err := json.Marshal(run)
+	return run, len(encoded), err
 }
 
 // featured splits off the run that a reader most likely came for: the latest

@@ -67,48 +67,82 @@ func Sum(p *profile.Profile, sampleType string, samples Samples) (Tally, error) 
 		return Tally{}, fmt.Errorf("the profile has no %s samples", sampleType)
 	}
 	t := Tally{sites: map[site]amount{}, Senders: Senders{Sending: map[Component]int64{}}}
-	frames := make(map[*profile.Function]frame, len(p.Function))
-	for _, f := range p.Function {
-		frames[f] = newFrame(f.Name)
-	}
+	frames := framesOf(p)
 	var stack []frame
+	tooLarge := false
 	err := samples(func(s *profile.Sample) {
 		value := s.Value[column]
+		if value > maxTotal-t.Total {
+			tooLarge = true
+			return
+		}
 		if value <= 0 {
 			return
 		}
 		stack = stack[:0]
 		for _, location := range s.Location {
 			for _, line := range location.Line {
-				if f := frames[line.Function]; f.function != "" && f.function != "runtime.goexit" && len(stack) < maxDepth {
-					stack = append(stack, f)
+				if f := frames[line.Function]; f != nil && len(stack) < maxDepth {
+					stack = append(stack, *f)
 				}
 			}
 		}
-		if len(stack) == 0 {
-			stack = append(stack, newFrame("unknown"))
+		if len(stack) == 0 || !t.add(stack, value) {
+			stack = append(stack[:0], unknownFrame)
+			t.add(stack, value)
 		}
-		t.add(stack, value)
 		if sampleType == GoroutineCount {
 			t.Senders.add(stack, value)
 		}
 	})
+	if err == nil && tooLarge {
+		err = fmt.Errorf("the profile's %s is impossibly large", sampleType)
+	}
 	return t, err
 }
 
-// maxDepth is the deepest stack that the runtime can be set to record.
-const maxDepth = 1024
+const (
+	// maxDepth is the deepest stack that the runtime can be set to record.
+	maxDepth = 1024
+	// maxSites bounds a Tally. A collector has some hundreds; those beyond count as "unknown".
+	maxSites = 8192
+	// maxTotal is above any true sum, and keeps sums and differences of tallies from overflowing.
+	maxTotal = 1 << 56
+)
 
-func (t *Tally) add(stack []frame, value int64) {
+var unknownFrame = newFrame("unknown")
+
+// framesOf leaves out the functions that say nothing about a stack. Functions of
+// one name share a frame, so that the memory follows the profile's strings.
+func framesOf(p *profile.Profile) map[*profile.Function]*frame {
+	frames := make(map[*profile.Function]*frame, len(p.Function))
+	byName := map[string]*frame{"": nil, "runtime.goexit": nil}
+	for _, function := range p.Function {
+		f, known := byName[function.Name]
+		if !known {
+			f = new(newFrame(function.Name))
+			byName[function.Name] = f
+		}
+		frames[function] = f
+	}
+	return frames
+}
+
+// add returns false if the stack needs a new site and there is no room for one.
+func (t *Tally) add(stack []frame, value int64) bool {
 	at, component := owner(stack)
 	key := site{component, stack[at].function}
-	sum := t.sites[key]
+	sum, known := t.sites[key]
+	if !known && len(t.sites) >= maxSites && stack[at] != unknownFrame {
+		return false
+	}
 	sum.all += value
 	if slices.ContainsFunc(stack[:at], frame.pdata) {
 		sum.data += value
 	}
 	t.sites[key] = sum
 	t.Total += value
+	return true
 }
 
 func (s *Senders) add(stack []frame, count int64) {

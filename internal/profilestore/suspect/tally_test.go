@@ -4,6 +4,7 @@
 package suspect
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -113,4 +114,14 @@ func TestNamesAreBounded(t *testing.T) {
 func TestAProfileOfAnotherKindIsRefused(t *testing.T) {
 	_, err := Heap(storetest.Goroutines())
 	require.ErrorContains(t, err, "no inuse_space samples")
+}
+
+func TestSitesBeyondTheBoundStillCountInTheTotal(t *testing.T) {
+	var samples []storetest.Sample
+	for i := range maxSites + 100 {
+		samples = append(samples, storetest.Sample{Stack: []string{fmt.Sprintf("a.b/aprocessor.f%d", i)}, Value: 1})
+	}
+	sums := heap(t, samples...)
+	assert.Len(t, sums.sites, maxSites+1)
+	assert.Equal(t, int64(len(samples)), sums.Total)
 }

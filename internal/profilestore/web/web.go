@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"net/http"
 	"strings"
 	"time"
@@ -29,10 +30,24 @@ import (
 const BundlePath = "bundle.tar.gz"
 
 const (
-	// maxRuns bounds the work for one report.
-	maxRuns = 50
+	// maxRuns and maxReportBytes bound the work for one report.
+	maxRuns        = 50
+	maxReportBytes = 4 << 20
 	// stallTimeout frees the handler from a client that has stopped reading.
 	stallTimeout = 30 * time.Second
+
+	// ReportMemory and BundleMemory are what each answer may add to the memory
+	// of a process, whatever the store holds. A real store takes far less.
+	ReportMemory = 64 << 20
+	BundleMemory = 16 << 20
+)
+
+// These bound the requests that are at work. They belong to the process, so that
+// requests which wait for a stalled disk do not pile up as a collector reloads.
+var (
+	reportSlots = make(semaphore, 1)
+	bundleSlots = make(semaphore, 1)
+	fileSlots   = make(semaphore, 8)
 )
 
 // Opener opens the store for one request, which closes it.
@@ -43,58 +58,79 @@ func Directory(dir string) Opener {
 	return func() (*profilestore.Store, error) { return profilestore.Open(dir) }
 }
 
-// Handler serves the store, and nothing else. As it may run in a collector that
-// is short of memory, it builds one report and one bundle at a time.
+// Handler serves the store, and nothing else. A process builds one report and one bundle at a time.
 func Handler(open Opener) http.Handler {
-	route := func(serve func(http.ResponseWriter, *http.Request, *profilestore.Store) error) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Content-Security-Policy", report.ContentSecurityPolicy)
-			w.Header().Set("X-Content-Type-Options", "nosniff")
-			w.Header().Set("Cache-Control", "no-store")
-			store, err := open()
-			if err != nil {
-				http.Error(w, "The snapshot directory cannot be read: "+report.Plain(err.Error()), http.StatusServiceUnavailable)
-				return
-			}
-			defer store.Close()
-			switch err = serve(patient{w}, r, store); {
-			case errors.Is(err, report.ErrNoSuchRun), errors.Is(err, fs.ErrNotExist):
-				http.Error(w, report.Plain(err.Error()), http.StatusNotFound)
-			case err != nil:
-				http.Error(w, report.Plain(err.Error()), http.StatusInternalServerError)
-			}
-		})
-	}
-	reports, bundles := make(turn, 1), make(turn, 1)
+	return HandlerWithin(open, func() int64 { return math.MaxInt64 })
+}
+
+// HandlerWithin is Handler for a process that has a memory limit. headroom tells how
+// many more bytes it may use. A report or a bundle that may not fit gets a 503.
+func HandlerWithin(open Opener, headroom func() int64) http.Handler {
+	reports := route{open, headroom, reportSlots, ReportMemory, serveReport}
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", reports.guard(route(serveReport)))
-	mux.Handle("GET /report.json", reports.guard(route(serveReport)))
-	mux.Handle("GET /"+BundlePath, bundles.guard(route(serveBundle)))
-	mux.Handle("GET /{run}/{file}", route(serveFile))
+	mux.Handle("GET /{$}", reports)
+	mux.Handle("GET /report.json", reports)
+	mux.Handle("GET /"+BundlePath, route{open, headroom, bundleSlots, BundleMemory, serveBundle})
+	mux.Handle("GET /{run}/{file}", route{open, headroom, fileSlots, 0, serveFile})
 	return mux
 }
 
-// turn lets one request in at a time.
-type turn chan struct{}
+type semaphore chan struct{}
 
-func (t turn) guard(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		select {
-		case t <- struct{}{}:
-			defer func() { <-t }()
-			next.ServeHTTP(w, r)
-		case <-r.Context().Done():
-		}
-	})
+type route struct {
+	open     Opener
+	headroom func() int64
+	slots    semaphore
+	// memory is the headroom that serve needs.
+	memory int64
+	serve  func(http.ResponseWriter, *http.Request, *profilestore.Store) error
 }
 
-// patient gives each write its own deadline, so that a large bundle outlasts the
-// server's write timeout for as long as the client keeps reading.
-type patient struct{ http.ResponseWriter }
+func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	select {
+	case rt.slots <- struct{}{}:
+		defer func() { <-rt.slots }()
+	case <-r.Context().Done():
+		return
+	}
+	w.Header().Set("Content-Security-Policy", report.ContentSecurityPolicy)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	if headroom := max(rt.headroom(), 0); headroom < rt.memory {
+		http.Error(w, refusal(headroom, rt.memory), http.StatusServiceUnavailable)
+		return
+	}
+	store, err := rt.open()
+	if err != nil {
+		http.Error(w, "The snapshot directory cannot be read: "+report.Plain(err.Error()), http.StatusServiceUnavailable)
+		return
+	}
+	defer store.Close()
+	err = rt.serve(deadlineWriter{w}, r, store)
+	switch {
+	case errors.Is(err, report.ErrNoSuchRun), errors.Is(err, fs.ErrNotExist):
+		http.Error(w, report.Plain(err.Error()), http.StatusNotFound)
+	case err != nil:
+		http.Error(w, report.Plain(err.Error()), http.StatusInternalServerError)
+	}
+}
 
-func (p patient) Write(data []byte) (int, error) {
-	_ = http.NewResponseController(p.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTimeout)) // Not every server has deadlines.
-	return p.ResponseWriter.Write(data)
+// refusal names the way to the evidence that still works.
+func refusal(headroom, needed int64) string {
+	text := fmt.Sprintf("The collector is too near its memory limit: it has %s to spare, and this may take %s. ", report.Size(headroom), report.Size(needed))
+	if headroom >= BundleMemory {
+		return text + `Run "bulkhead profiles report" on this URL, which does the work on your machine.`
+	}
+	return text + `Run "bulkhead profiles report" or "bulkhead profiles serve" on the snapshot directory, outside the collector's container.`
+}
+
+// deadlineWriter gives each write its own deadline, so that a large bundle outlasts the
+// server's write timeout for as long as the client keeps reading.
+type deadlineWriter struct{ http.ResponseWriter }
+
+func (d deadlineWriter) Write(data []byte) (int, error) {
+	_ = http.NewResponseController(d.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTimeout)) // Not every server has deadlines.
+	return d.ResponseWriter.Write(data)
 }
 
 // abortOn breaks the connection, which is the only way to tell a client that a started answer is incomplete.
@@ -113,12 +149,10 @@ func serveReport(w http.ResponseWriter, r *http.Request, store *profilestore.Sto
 	if r.TLS != nil {
 		at.URL = "https://" + r.Host
 	}
-	built, err := report.Build(r.Context(), store, ids[:min(len(ids), maxRuns)], at)
+	limit := report.Limit{Runs: maxRuns, Bytes: maxReportBytes, Hint: "add ?run=ID to see one"}
+	built, err := limit.Build(r.Context(), store, ids, at)
 	if err != nil {
 		return err
-	}
-	if len(ids) > maxRuns {
-		built.Problems = append(built.Problems, report.NewProblem(ids[maxRuns], fmt.Errorf("this and older runs, %d in all, are left out; add ?run=ID to see one", len(ids)-maxRuns)))
 	}
 	if r.URL.Path == "/" {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")

@@ -78,3 +78,22 @@ func TestAReportIsBoundedAndSaysSo(t *testing.T) {
 	assert.Equal(t, maxRuns, strings.Count(body, `"outcome"`))
 	assert.Contains(t, body, "2 in all, are left out")
 }
+
+func TestARefusalPointsToWhatStillWorks(t *testing.T) {
+	dir := t.TempDir()
+	storetest.Leak(t, dir, 0, storetest.SpanMetrics)
+	within := func(headroom int64, target string) *httptest.ResponseRecorder {
+		w := httptest.NewRecorder()
+		HandlerWithin(Directory(dir), func() int64 { return headroom }).ServeHTTP(w, httptest.NewRequest(http.MethodGet, target, http.NoBody))
+		return w
+	}
+	assert.Equal(t, http.StatusOK, within(ReportMemory, "/").Code)
+	page := within(ReportMemory-1, "/")
+	assert.Equal(t, http.StatusServiceUnavailable, page.Code)
+	assert.Contains(t, page.Body.String(), "on this URL")
+
+	assert.Equal(t, http.StatusOK, within(BundleMemory, "/"+BundlePath).Code)
+	packed := within(BundleMemory-1, "/"+BundlePath)
+	assert.Equal(t, http.StatusServiceUnavailable, packed.Code)
+	assert.Contains(t, packed.Body.String(), "on the snapshot directory")
+}

@@ -133,7 +133,7 @@ func (s *source) download(ctx context.Context, arg string) error {
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		answer, _ := io.ReadAll(io.LimitReader(resp.Body, 200))
+		answer, _ := io.ReadAll(io.LimitReader(resp.Body, 400))
 		return fmt.Errorf("the server answered %s to a request for /%s: %s", resp.Status, web.BundlePath, strings.TrimSpace(string(answer)))
 	}
 	if err = s.unpack(watched{resp.Body, stall}); err == nil && s.copied.Damage != nil {
