@@ -64,7 +64,7 @@ func (p *profiler) onSchedule(ctx context.Context) {
 	if !r.hasBaseline {
 		r.hasBaseline = true
 		select {
-		case <-p.emptied:
+		case <-r.emptied:
 		default:
 		}
 		p.routineSnapshot(profilestore.TriggerStart, p.forceGC())
@@ -78,7 +78,7 @@ func (p *profiler) onSchedule(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-p.emptied:
+		case <-r.emptied:
 			p.routineSnapshot(profilestore.TriggerStart, false)
 		case <-p.surge:
 			p.routineSnapshot(profilestore.TriggerGoroutines, false)
@@ -133,6 +133,7 @@ func (p *profiler) store(trigger profilestore.Trigger, fresh bool, sources ...pr
 	if len(sources) == 0 {
 		return
 	}
+	defer p.health.expectAnswer(jobSnapshot)()
 	now := time.Now()
 	details := p.probe.Details(now)
 	details.ForcedGC = fresh

@@ -23,6 +23,7 @@ func (p *profiler) profileCPU(ctx context.Context) {
 	case <-ctx.Done():
 		return
 	case <-p.ready:
+		p.ready.raise() // A restart after a panic needs it too.
 	}
 	for ctx.Err() == nil {
 		var due <-chan time.Time

@@ -6,9 +6,7 @@ package selfprofilerextension
 import (
 	"context"
 	"runtime"
-	"runtime/pprof"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
@@ -29,7 +27,8 @@ var (
 )
 
 // profiler is the extension. Each of its jobs has a goroutine, so that a snapshot
-// under pressure waits for none of the others.
+// under pressure waits for none of the others. The collector's calls touch no disk
+// themselves: they start a job, and wait for it no longer than diskWait.
 type profiler struct {
 	cfg       *Config
 	set       extension.Settings
@@ -38,23 +37,29 @@ type profiler struct {
 	health    *health
 
 	// What one job asks of another.
-	memoryStep, refusing, surge, busy, emptied, written, leaking, ready, worked signal
+	memoryStep, refusing, surge, busy, written, maintained, leaking, ready, worked signal
 
 	// alarm takes the CPU time after which the watcher wants worked.
 	alarm chan time.Duration
 	// sleepCPU is a field because a fake clock cannot see a thread in the kernel.
 	sleepCPU func(context.Context, time.Duration)
 
-	// Start sets these. run is nil if this extension records nothing.
-	run   *run
-	probe *probe.Probe
-	stop  context.CancelFunc
-	jobs  sync.WaitGroup
+	// Start sets these before it spawns a job.
+	run     *run
+	probe   *probe.Probe
+	reloads int
 
-	pruned    atomic.Pointer[pruning]
+	// Only the collector's calls use these. stop is nil unless the extension is running.
+	stop context.CancelFunc
+	// recording says that this extension holds the run.
+	recording bool
+	tasks     []task
 	undoRates []func()
+
 	// catching says that a crash would be written to the run's directory.
 	catching bool
+	// watcherPanic limits Changed to one error in the log.
+	watcherPanic sync.Once
 }
 
 // signal wakes a job. Signals that arrive while it works merge into one.
@@ -73,8 +78,9 @@ func newProfiler(set extension.Settings, cfg *Config) (*profiler, error) {
 		return nil, err
 	}
 	p := &profiler{cfg: cfg, set: set, directory: absolute(cfg.Directory), telemetry: telemetry}
+	p.health = newHealth(set.Logger.With(zap.String("directory", p.directory)), telemetry)
 	p.alarm, p.sleepCPU = make(chan time.Duration, 1), probe.SleepCPU
-	for _, s := range []*signal{&p.memoryStep, &p.refusing, &p.surge, &p.busy, &p.emptied, &p.written, &p.leaking, &p.ready, &p.worked} {
+	for _, s := range []*signal{&p.memoryStep, &p.refusing, &p.surge, &p.busy, &p.written, &p.maintained, &p.leaking, &p.ready, &p.worked} {
 		*s = make(signal, 1)
 	}
 	return p, nil
@@ -83,55 +89,59 @@ func newProfiler(set extension.Settings, cfg *Config) (*profiler, error) {
 // Start fails only for a mistake in the config. Trouble with the directory or
 // the port is logged, and tried again.
 func (p *profiler) Start(ctx context.Context, host component.Host) error {
-	p.health = newHealth(p.set.Logger.With(zap.String("directory", p.directory)), host, p.telemetry)
-	var running context.Context
-	running, p.stop = context.WithCancel(context.Background())
-	if err := p.startServer(ctx, running, host); err != nil {
+	defer p.health.survive(jobLifecycle)
+	p.health.reportTo(host)
+	server, err := p.newServer(ctx, host)
+	if err != nil {
 		return err
 	}
-	if p.run = holdRun(p.directory); p.run == nil {
+	p.run = runIn(p.directory)
+	p.probe = probe.New("/", p.cfg.Memory.AssumedLimitMiB*mib)
+	running, stop := context.WithCancel(context.Background())
+	p.stop = stop
+	start := func(name job, work func(context.Context)) {
+		p.tasks = append(p.tasks, p.spawn(running, name, p.restarting(name, work)))
+	}
+
+	var firstSteps []task
+	if server != nil {
+		// Several extensions may serve one directory, so each has a job of its own.
+		listening, tried := step(jobHTTP + job(" of "+p.set.ID.String()))
+		start(listening.job, func(ctx context.Context) { p.serve(ctx, server, tried) })
+		firstSteps = append(firstSteps, listening)
+	}
+	p.reloads, p.recording = p.run.hold()
+	if p.recording {
+		if p.run.writer == nil {
+			p.run.writer = profilestore.NewWriter(p.directory, p.describe())
+		}
+		opening, tried := step(jobDirectory)
+		start(jobDirectory, func(ctx context.Context) { p.keepDirectory(ctx, tried) })
+		firstSteps = append(firstSteps, opening)
+	}
+	waiting, cancel := context.WithTimeout(context.Background(), diskWait)
+	defer cancel()
+	p.await(waiting, "start", firstSteps...)
+	if !p.recording {
 		p.set.Logger.Warn("Another selfprofiler in this collector writes to the same directory, so this one takes no snapshots",
 			zap.String("directory", p.directory))
 		return nil
 	}
 
-	p.probe = probe.New("/", p.cfg.Memory.AssumedLimitMiB*mib)
-	if p.run.writer == nil {
-		p.run.writer = profilestore.NewWriter(p.directory, p.describe())
-	}
-	// A failed update is stored by maintain, which reports its own failure.
-	_ = p.run.writer.Update(func(info *profilestore.Info) { info.Ended, info.Reloads = time.Time{}, p.run.starts-1 })
-	p.maintain()
-	p.announce()
-
-	for _, job := range []func(context.Context){p.watch, p.timeWork, p.onPressure, p.onSchedule, p.profileCPU, p.keepUp, p.report} {
-		p.jobs.Go(func() { job(running) })
-	}
+	start(jobWatch, p.watch)
+	start(jobCPUTimer, p.timeWork)
+	start(jobPressure, p.onPressure)
+	start(jobRoutine, p.onSchedule)
+	start(jobCPU, p.profileCPU)
+	start(jobRetention, p.keepInBounds)
+	start(jobReport, p.report)
 	return p.observeGauges()
-}
-
-func (p *profiler) announce() {
-	limit := p.probe.Environment().Limit
-	p.set.Logger.Info("Recording snapshots",
-		zap.String("directory", p.directory), zap.String("run", p.run.writer.ID()),
-		zap.Int64("limit_mib", limit.Bytes/mib), zap.String("limit_source", string(limit.Source)))
-	volume := probe.VolumeOf(p.directory)
-	if p.run.starts == 1 && volume.InMemory {
-		p.set.Logger.Warn("The snapshot directory is on tmpfs, where its files count against the memory limit. Put 'directory' on a disk",
-			zap.String("directory", p.directory))
-	}
-	if volume.Size > 0 && volume.Size < p.retention().MaxSize {
-		p.set.Logger.Warn("The volume is smaller than 'retention::max_size_mib', so old snapshots can leave no room for those of a kill",
-			zap.String("directory", p.directory), zap.Int64("volume_mib", volume.Size/mib))
-	}
-	if p.cfg.takes(profilestore.GoroutineLeak) && pprof.Lookup(string(profilestore.GoroutineLeak)) == nil {
-		p.set.Logger.Warn("This build has no goroutineleak profile, so none is taken. Go 1.26 needs GOEXPERIMENT=goroutineleakprofile")
-	}
 }
 
 // Ready comes after every extension's Start, where the pprof extension
 // overwrites the rates and may claim the CPU profiler.
 func (p *profiler) Ready() error {
+	defer p.health.survive(jobLifecycle)
 	if rate := p.cfg.BlockProfileFraction; rate > 0 {
 		runtime.SetBlockProfileRate(rate)
 		p.undoRates = append(p.undoRates, func() { runtime.SetBlockProfileRate(0) })
@@ -146,14 +156,25 @@ func (p *profiler) Ready() error {
 
 // NotReady takes a snapshot while the queues are still full.
 func (p *profiler) NotReady() error {
-	if p.run != nil {
-		p.routineSnapshot(profilestore.TriggerShutdown, false)
+	defer p.health.survive(jobLifecycle)
+	if !p.recording {
+		return nil
 	}
+	waiting, cancel := context.WithTimeout(context.Background(), diskWait)
+	defer cancel()
+	snapshot := p.spawn(waiting, jobShutdown, func(context.Context) { p.routineSnapshot(profilestore.TriggerShutdown, false) })
+	p.await(waiting, "shutdown", snapshot)
 	return nil
 }
 
-// Changed runs under the collector's status lock, so it only signals.
+// Changed runs under the collector's status lock, so it only signals. For the
+// same reason its panic is logged without a status.
 func (p *profiler) Changed(source *componentstatus.InstanceID, event *componentstatus.Event) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			p.watcherPanic.Do(func() { p.health.logPanic("status watcher", cause) })
+		}
+	}()
 	if event.Status() == componentstatus.StatusRecoverableError && source.ComponentID().Type().String() == "memory_limiter" {
 		p.refusing.raise()
 	}
@@ -161,27 +182,27 @@ func (p *profiler) Changed(source *componentstatus.InstanceID, event *components
 
 // Shutdown records a clean end, which the next Start withdraws if this is a reload.
 func (p *profiler) Shutdown(context.Context) error {
+	defer p.health.survive(jobLifecycle)
+	// A job that outlives this call must not report to a collector that has moved on.
+	p.health.reportTo(nil)
 	p.telemetry.Shutdown()
 	if p.stop == nil {
 		return nil
 	}
 	p.stop()
-	p.jobs.Wait()
+	p.stop = nil
+	defer p.probe.Close()
 	for _, undo := range p.undoRates {
 		undo()
 	}
-	p.undoRates = nil
-	if p.run == nil {
-		return nil
+
+	waiting, cancel := context.WithTimeout(context.Background(), diskWait)
+	defer cancel()
+	if p.recording {
+		p.recording = false
+		defer p.run.release()
+		p.tasks = append(p.tasks, p.spawn(waiting, jobDirectory, p.recordEnd), p.spawn(waiting, jobRetention, p.prune))
 	}
-	p.prune()
-	now := time.Now()
-	_ = p.run.writer.Trace(p.probe.Sample(now)) // If it fails, so does the update.
-	if err := p.run.writer.Update(func(info *profilestore.Info) { info.Ended = now.UTC() }); err != nil {
-		p.set.Logger.Warn("Cannot record the clean end of this run, so it may be reported as killed", zap.Error(err))
-	}
-	p.probe.Close()
-	p.run.release()
-	p.run = nil
+	p.await(waiting, "shutdown", p.tasks...)
 	return nil
 }

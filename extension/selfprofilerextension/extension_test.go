@@ -14,7 +14,6 @@ import (
 	"runtime/debug"
 	"runtime/pprof"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -28,7 +27,6 @@ import (
 	"go.opentelemetry.io/collector/extension/extensiontest"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension/internal/metadata"
@@ -40,7 +38,7 @@ import (
 // roomy keeps the host's own cgroup, and so memory steps, out of a test.
 const roomy = "memory: {assumed_limit_mib: 1000000}"
 
-// rig is a started extension, and the host that it reports to.
+// rig is an extension, and the host that it reports to.
 type rig struct {
 	*profiler
 	component.Host
@@ -60,6 +58,14 @@ func (r *rig) Report(event *componentstatus.Event) {
 
 func start(t *testing.T, dir, settings string, logging ...zap.Option) *rig {
 	t.Helper()
+	r := prepare(t, dir, settings, logging...)
+	r.start()
+	return r
+}
+
+// prepare makes an extension that is not yet started.
+func prepare(t *testing.T, dir, settings string, logging ...zap.Option) *rig {
+	t.Helper()
 	cfg := load(t, fmt.Sprintf("{directory: %q, %s}", dir, settings))
 	require.NoError(t, cfg.Validate())
 	core, logs := observer.New(zap.InfoLevel)
@@ -73,12 +79,16 @@ func start(t *testing.T, dir, settings string, logging ...zap.Option) *rig {
 	r.profiler, err = newProfiler(set, cfg)
 	require.NoError(t, err)
 	r.sleepCPU = probe.Sleep
+	return r
+}
+
+func (r *rig) start() {
+	t := r.t
 	require.NoError(t, r.Start(t.Context(), r))
 	t.Cleanup(func() {
 		require.NoError(t, r.Shutdown(context.WithoutCancel(t.Context())))
 		require.NoError(t, debug.SetCrashOutput(nil, debug.CrashOptions{}))
 	})
-	return r
 }
 
 func (r *rig) stored() *profilestore.Run {
@@ -245,24 +255,6 @@ func TestOfAnUnreportedCrashLoopTheLatestDeathsAreLogged(t *testing.T) {
 	})
 }
 
-func TestAPanicInAReportCostsOnlyThatReport(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		dir := t.TempDir()
-		dead := storetest.Leak(t, dir, 0, storetest.SpanMetrics)
-		r := start(t, dir, roomy, zap.Hooks(func(entry zapcore.Entry) error {
-			if strings.Contains(entry.Message, "died") {
-				panic("on purpose")
-			}
-			return nil
-		}))
-		synctest.Wait()
-		assert.Equal(t, 1, r.logs.FilterMessageSnippet("Cannot report").Len())
-		run, err := storetest.Open(t, dir).Run(dead.ID())
-		require.NoError(t, err)
-		assert.True(t, run.Reported, "the next start must not try again")
-	})
-}
-
 func TestTheSizeOfTheStoreIsKnownBetweenPrunings(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t, t.TempDir(), roomy+", profiles: [heap]")
@@ -271,7 +263,7 @@ func TestTheSizeOfTheStoreIsKnownBetweenPrunings(t *testing.T) {
 			pass(time.Minute)
 			require.Greater(t, r.value("store_size"), before)
 		}
-		assert.Less(t, time.Since(r.pruned.Load().at), 10*time.Minute)
+		assert.Less(t, time.Since(r.run.pruned.Load().at), 10*time.Minute)
 	})
 }
 

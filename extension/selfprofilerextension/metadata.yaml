@@ -17,7 +17,7 @@ attributes:
   operation:
     description: What failed.
     type: string
-    enum: [directory, snapshot, retention, http]
+    enum: [directory, snapshot, retention, http, stall, panic]
   outcome:
     description: How the run ended.
     type: string
@@ -38,7 +38,7 @@ telemetry:
     selfprofiler_errors:
       enabled: true
       stability: alpha
-      description: Failed attempts to write or prune the directory, or to listen.
+      description: Failed attempts to write or prune the directory, or to listen; stalls of the disk; and panics that were contained.
       unit: "{error}"
       attributes: [operation]
       sum:
@@ -102,6 +102,14 @@ telemetry:
       sum:
         value_type: int
         monotonic: true
+    selfprofiler_run_age:
+      enabled: true
+      stability: alpha
+      description: Time since the run began. Unlike the collector's own uptime, a reload does not restart it.
+      unit: s
+      gauge:
+        value_type: double
+        async: true
     selfprofiler_snapshots:
       enabled: true
       stability: alpha

@@ -5,6 +5,9 @@ package selfprofilerextension
 
 import (
 	"context"
+	"fmt"
+	"path/filepath"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -13,8 +16,13 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/report"
 )
 
-// maxPostMortems bounds the log after a crash loop that was too quick to report itself.
-const maxPostMortems = 3
+const (
+	// maxPostMortems bounds the log after a crash loop that was too quick to report itself.
+	maxPostMortems = 3
+	// maxAttempts is how many processes may die while they read a run's profiles.
+	// One is too few: in a crash loop that death often has another cause.
+	maxAttempts = 2
+)
 
 // report logs how earlier runs died, and later warns of a leak. It alone parses profiles.
 func (p *profiler) report(ctx context.Context) {
@@ -35,6 +43,8 @@ func (p *profiler) report(ctx context.Context) {
 }
 
 func (p *profiler) lookBack(ctx context.Context) {
+	defer p.health.survive(jobReport)
+	defer p.health.expectAnswer(jobReport)()
 	store, err := profilestore.Open(p.directory)
 	if err != nil {
 		return // maintain reports it.
@@ -43,46 +53,63 @@ func (p *profiler) lookBack(ctx context.Context) {
 	// What cannot be stored or listed now is tried again by the next run.
 	_ = store.Settle()
 	ids, _ := store.RunIDs()
-	logged := 0
 	for _, id := range ids {
 		if ctx.Err() != nil {
 			return
 		}
-		run, err := store.Run(id)
-		if err != nil || run.Outcome == profilestore.Running {
-			continue
-		}
-		p.run.previous.CompareAndSwap(nil, new(run.Outcome))
-		if run.Reported || !run.Outcome.Died() {
-			continue
-		}
-		if logged < maxPostMortems {
-			logged++
-			p.logPostMortem(store, run)
-		}
-		_ = store.MarkReported(run)
+		p.lookAt(store, id)
 	}
 }
 
-// survive keeps a report's panic from becoming a crash loop: each start would parse the same files again.
-func (p *profiler) survive() {
-	if cause := recover(); cause != nil {
-		p.set.Logger.Error("Cannot report on a run, which is a bug in the selfprofiler", zap.Any("panic", cause), zap.Stack("stack"))
+// lookAt logs the death of one run, unless that is done. A panic costs that run's report alone.
+func (p *profiler) lookAt(store *profilestore.Store, id string) {
+	defer p.health.survive(jobReport)
+	run, err := store.Summary(id)
+	if err != nil || run.Outcome == profilestore.Running {
+		return
+	}
+	p.run.previous.CompareAndSwap(nil, new(run.Outcome))
+	if run.Reported || !run.Outcome.Died() {
+		return
+	}
+	// If this fails, the next run logs the death again.
+	defer func() { _ = store.MarkReported(run) }()
+	if p.run.postMortems < maxPostMortems {
+		p.run.postMortems++
+		p.logPostMortem(store, run)
 	}
 }
 
+// logPostMortem reads the run's profiles only once the attempt is on disk. If
+// reading them kills the process, the next ones then know when to give up.
 func (p *profiler) logPostMortem(store *profilestore.Store, run *profilestore.Run) {
-	defer p.survive()
-	r := report.Analyze(store, run, report.Location{Directory: p.directory})
-	fields := []zap.Field{zap.String("verdict", r.Verdict)}
-	for _, f := range r.LogFields() {
-		fields = append(fields, zap.String(f.Key, f.Value))
+	var unread string
+	if run.ReportAttempts >= maxAttempts {
+		unread = fmt.Sprintf("%d runs died while they read them", run.ReportAttempts)
+	} else if err := store.MarkAttempt(run); err != nil {
+		unread = "the attempt cannot be recorded: " + err.Error()
+	}
+
+	var fields []zap.Field
+	if unread == "" {
+		r := report.Analyze(store, run, report.Location{Directory: p.directory})
+		fields = append(fields, zap.String("verdict", r.Verdict))
+		for _, f := range r.LogFields() {
+			fields = append(fields, zap.String(f.Key, f.Value))
+		}
+	} else {
+		fields = append(fields, zap.String("run", run.ID), zap.String("outcome", string(run.Outcome)), p.unreadField(run.ID, unread))
 	}
 	p.set.Logger.Warn("An earlier run of the collector died", fields...)
 }
 
+// unreadField stands in the place of the suspects.
+func (p *profiler) unreadField(id, reason string) zap.Field {
+	return zap.String("problems", fmt.Sprintf("The profiles were not read, as %s. For the suspects, run \"bulkhead profiles report\" on %s", reason, filepath.Join(p.directory, id)))
+}
+
 func (p *profiler) warnOfLeak(leak *policy.Leak) {
-	defer p.survive()
+	defer p.health.survive(jobReport)
 	fields := []zap.Field{
 		zap.String("growth_per_hour", report.Size(int64(leak.BytesPerHour))),
 		zap.String("measured_over", report.Span(leak.Over)),
@@ -90,16 +117,32 @@ func (p *profiler) warnOfLeak(leak *policy.Leak) {
 	if leak.Limited {
 		fields = append(fields, zap.String("time_to_limit", report.Span(leak.TimeToLimit)))
 	}
-	if store, err := profilestore.Open(p.directory); err == nil {
-		defer store.Close()
-		if run, err := store.Run(p.run.writer.ID()); err == nil {
-			r := report.Analyze(store, run, report.Location{Directory: p.directory})
-			for _, f := range r.LogFields() {
-				if f.Key == "suspects" || f.Key == "advice" || f.Key == "pprof" {
-					fields = append(fields, zap.String(f.Key, f.Value))
-				}
-			}
+	p.set.Logger.Warn("The live heap keeps growing, which looks like a leak", append(fields, p.leakSuspects()...)...)
+}
+
+func (p *profiler) leakSuspects() (fields []zap.Field) {
+	id := p.run.writer.ID()
+	// The run's own profiles take a few MiB to read, far less than a damaged file can.
+	const needed = 16 * mib
+	// A leak is about to bring the next collection anyway, so the growth until then does not count.
+	if policy.Headroom(p.probe.Sample(time.Now()), 0) < needed {
+		return []zap.Field{p.unreadField(id, "the collector is too near its memory limit")}
+	}
+	defer p.health.expectAnswer(jobReport)()
+	store, err := profilestore.Open(p.directory)
+	if err != nil {
+		return nil
+	}
+	defer store.Close()
+	run, err := store.Summary(id)
+	if err != nil {
+		return nil
+	}
+	r := report.Analyze(store, run, report.Location{Directory: p.directory})
+	for _, f := range r.LogFields() {
+		if f.Key == "suspects" || f.Key == "advice" || f.Key == "pprof" {
+			fields = append(fields, zap.String(f.Key, f.Value))
 		}
 	}
-	p.set.Logger.Warn("The live heap keeps growing, which looks like a leak", fields...)
+	return fields
 }

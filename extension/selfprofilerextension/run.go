@@ -27,14 +27,18 @@ var runs = struct {
 	byDirectory map[string]*run
 }{byDirectory: map[string]*run{}}
 
-// run is what outlives a reload. One extension at a time holds it, and each
-// plain field then belongs to one of that extension's goroutines.
+// run is what outlives a reload. One extension at a time holds it. Each plain
+// field belongs to one job, whose lock passes it from one goroutine to the next.
 type run struct {
-	directory string
-	writer    *profilestore.Writer
-	started   time.Time
-	held      bool // Guarded by runs.
-	starts    int
+	writer  *profilestore.Writer
+	started time.Time
+	// emptied says that the run's directory is new, and needs a baseline.
+	emptied signal
+
+	// runs guards these.
+	held   bool
+	starts int
+	locks  map[job]chan struct{}
 
 	// The watcher's.
 	memory     policy.Memory
@@ -50,34 +54,52 @@ type run struct {
 	// The CPU loop's.
 	lastCPU time.Time
 	// The reporter's.
-	lookedBack bool
+	lookedBack  bool
+	postMortems int
 
 	// snapshotAt is the run's age at its last snapshot.
 	snapshotAt atomic.Int64
 	previous   atomic.Pointer[profilestore.Outcome]
+	pruned     atomic.Pointer[pruning]
 	// leak is the one under way, and untold one that the log has yet to hear of.
 	leak, untold atomic.Pointer[policy.Leak]
 }
 
-// holdRun returns nil if another extension holds the run in that directory.
-func holdRun(directory string) *run {
+func runIn(directory string) *run {
 	runs.Lock()
 	defer runs.Unlock()
 	r := runs.byDirectory[directory]
 	if r == nil {
 		now := time.Now()
-		r = &run{directory: directory, started: now, lastRoutine: now, lastCPU: now}
+		r = &run{started: now, lastRoutine: now, lastCPU: now, emptied: make(signal, 1), locks: map[job]chan struct{}{}}
 		runs.byDirectory[directory] = r
 	}
-	if r.held {
-		return nil
-	}
-	r.held = true
-	r.starts++
 	return r
 }
 
-// release leaves the lock in place: the process lives on after a reload.
+// hold returns how often the run was held before, or false if another extension holds it now.
+func (r *run) hold() (reloads int, ok bool) {
+	runs.Lock()
+	defer runs.Unlock()
+	if r.held {
+		return 0, false
+	}
+	r.held = true
+	r.starts++
+	return r.starts - 1, true
+}
+
+// lockFor returns a channel that is full while a goroutine does the job.
+func (r *run) lockFor(name job) chan struct{} {
+	runs.Lock()
+	defer runs.Unlock()
+	if r.locks[name] == nil {
+		r.locks[name] = make(chan struct{}, 1)
+	}
+	return r.locks[name]
+}
+
+// release leaves the lock file in place: the process lives on after a reload.
 func (r *run) release() {
 	runs.Lock()
 	defer runs.Unlock()

@@ -5,6 +5,7 @@ package selfprofilerextension
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 
 	"go.opentelemetry.io/collector/component"
 
+	"github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension/internal/policy"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/web"
 )
 
@@ -23,34 +25,51 @@ func (p *profiler) Dependencies() []component.ID {
 	return []component.ID{p.cfg.HTTP.Get().Auth.Get().Config.AuthenticatorID}
 }
 
-// startServer serves until running ends. The port is open when it returns, if it is free.
-func (p *profiler) startServer(ctx, running context.Context, host component.Host) error {
+// newServer returns nil if the config has none. It opens no file and no port.
+func (p *profiler) newServer(ctx context.Context, host component.Host) (*http.Server, error) {
 	if !p.cfg.HTTP.HasValue() {
-		return nil
+		return nil, nil
 	}
-	server, err := p.cfg.HTTP.Get().ToServer(ctx, host.GetExtensions(), p.set.TelemetrySettings, web.Handler(web.Directory(p.directory)))
+	handler := web.HandlerWithin(web.Directory(p.directory), p.headroom)
+	server, err := p.cfg.HTTP.Get().ToServer(ctx, host.GetExtensions(), p.set.TelemetrySettings, p.containPanics(handler))
 	if err != nil {
-		return fmt.Errorf("'http': %w", err)
+		return nil, fmt.Errorf("'http': %w", err)
 	}
-	listener := p.listen(ctx)
-	p.jobs.Go(func() { p.serve(running, server, listener) })
-	p.jobs.Go(func() {
-		<-running.Done()
+	return server, nil
+}
+
+// headroom is how much memory the work on a report or a bundle may take.
+func (p *profiler) headroom() int64 {
+	return policy.Headroom(p.probe.Sample(time.Now()), p.probe.HeapGrowthBeforeGC())
+}
+
+// containPanics logs one error for all requests, where net/http would log one for each.
+func (p *profiler) containPanics(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			cause := recover()
+			if cause == nil {
+				return
+			}
+			if err, _ := cause.(error); !errors.Is(err, http.ErrAbortHandler) {
+				p.health.panicked(jobHTTP, cause)
+			}
+			// A part of the answer may be sent, so the connection must break. net/http does that in silence.
+			panic(http.ErrAbortHandler)
+		}()
+		next.ServeHTTP(w, r)
+	})
+}
+
+// serve runs the server until ctx ends. It calls tried after its first try of the port.
+func (p *profiler) serve(ctx context.Context, server *http.Server, tried func()) {
+	defer tried()
+	context.AfterFunc(ctx, func() {
+		defer p.health.survive(jobHTTP)
 		_ = server.Close() // A download must not hold up a reload.
 	})
-	return nil
-}
-
-// listen returns nil if it fails.
-func (p *profiler) listen(ctx context.Context) net.Listener {
-	listener, err := p.cfg.HTTP.Get().ToListener(ctx)
-	if p.health.record(opHTTP, err); err != nil {
-		return nil
-	}
-	return listener
-}
-
-func (p *profiler) serve(ctx context.Context, server *http.Server, listener net.Listener) {
+	listener := p.listen(ctx)
+	tried()
 	for {
 		if listener != nil {
 			if err := server.Serve(listener); ctx.Err() == nil {
@@ -64,4 +83,15 @@ func (p *profiler) serve(ctx context.Context, server *http.Server, listener net.
 			listener = p.listen(ctx)
 		}
 	}
+}
+
+// listen returns nil if it fails. With TLS it reads the certificates from disk.
+func (p *profiler) listen(ctx context.Context) net.Listener {
+	defer p.health.expectAnswer(jobHTTP)()
+	listener, err := p.cfg.HTTP.Get().ToListener(ctx)
+	p.health.record(opHTTP, err)
+	if err != nil {
+		return nil
+	}
+	return listener
 }

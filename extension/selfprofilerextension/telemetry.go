@@ -31,43 +31,58 @@ func (p *profiler) countSkipped(kind profilestore.Kind, reason string) {
 
 func (p *profiler) observeGauges() error {
 	t, r := p.telemetry, p.run
-	gauge := func(value func() int64) metric.Int64Callback {
+	// The SDK calls these on its own goroutines, where a panic would end the collector.
+	ints := func(observe func(metric.Int64Observer)) metric.Int64Callback {
 		return func(_ context.Context, o metric.Int64Observer) error {
-			o.Observe(value())
+			defer p.health.survive(jobMetrics)
+			observe(o)
+			return nil
+		}
+	}
+	floats := func(observe func(metric.Float64Observer)) metric.Float64Callback {
+		return func(_ context.Context, o metric.Float64Observer) error {
+			defer p.health.survive(jobMetrics)
+			observe(o)
 			return nil
 		}
 	}
 	return errors.Join(
-		t.RegisterSelfprofilerMemoryUsageCallback(gauge(func() int64 { return p.probe.Sample(time.Now()).Usage })),
-		t.RegisterSelfprofilerMemoryLimitCallback(gauge(func() int64 { return p.probe.Environment().Limit.Bytes })),
-		t.RegisterSelfprofilerStoreSizeCallback(gauge(func() int64 {
-			if last := p.pruned.Load(); last != nil {
-				return last.size + r.writer.Written() - last.written
-			}
-			return 0
+		t.RegisterSelfprofilerMemoryUsageCallback(ints(func(o metric.Int64Observer) {
+			o.Observe(p.probe.Sample(time.Now()).Usage)
 		})),
-		t.RegisterSelfprofilerHeapGrowthCallback(gauge(func() int64 {
+		t.RegisterSelfprofilerMemoryLimitCallback(ints(func(o metric.Int64Observer) {
+			o.Observe(p.probe.Environment().Limit.Bytes)
+		})),
+		t.RegisterSelfprofilerStoreSizeCallback(ints(func(o metric.Int64Observer) {
+			var size int64
+			if last := r.pruned.Load(); last != nil {
+				size = last.size + r.writer.Written() - last.written
+			}
+			o.Observe(size)
+		})),
+		t.RegisterSelfprofilerHeapGrowthCallback(ints(func(o metric.Int64Observer) {
+			var growth int64
 			if leak := r.leak.Load(); leak != nil {
-				return int64(leak.BytesPerHour)
+				growth = int64(leak.BytesPerHour)
 			}
-			return 0
+			o.Observe(growth)
 		})),
-		t.RegisterSelfprofilerTimeToLimitCallback(func(_ context.Context, o metric.Float64Observer) error {
+		t.RegisterSelfprofilerTimeToLimitCallback(floats(func(o metric.Float64Observer) {
 			if leak := r.leak.Load(); leak != nil && leak.Limited {
 				o.Observe(leak.TimeToLimit.Seconds())
 			}
-			return nil
-		}),
-		t.RegisterSelfprofilerLastSnapshotAgeCallback(func(_ context.Context, o metric.Float64Observer) error {
+		})),
+		t.RegisterSelfprofilerLastSnapshotAgeCallback(floats(func(o metric.Float64Observer) {
 			at := time.Duration(r.snapshotAt.Load())
 			o.Observe((time.Since(r.started) - at).Seconds())
-			return nil
-		}),
-		t.RegisterSelfprofilerPreviousRunCallback(func(_ context.Context, o metric.Int64Observer) error {
+		})),
+		t.RegisterSelfprofilerRunAgeCallback(floats(func(o metric.Float64Observer) {
+			o.Observe(time.Since(r.started).Seconds())
+		})),
+		t.RegisterSelfprofilerPreviousRunCallback(ints(func(o metric.Int64Observer) {
 			if outcome := r.previous.Load(); outcome != nil {
 				o.Observe(1, labels("outcome", string(*outcome)))
 			}
-			return nil
-		}),
+		})),
 	)
 }

@@ -130,3 +130,18 @@ func TestNoConfigValueOrVariableIsStored(t *testing.T) {
 		assert.NotContains(t, string(data), secret, name)
 	}
 }
+
+// BulkheadUncleanExit ends by the run's age, so a reload must not restart that.
+func TestAReloadKeepsTheRunsAgeAndThePreviousOutcome(t *testing.T) {
+	dir := t.TempDir()
+	killedRun(t, dir)
+	c := profiled(t, dir, "").Start(t)
+	c.WaitLog(diedLine)
+	rig.Until(t, "the collector to be a second old", func() bool { return c.Telemetry().Select("otelcol_process_uptime").Sum() > 1 })
+	age, size := counter(c, "run_age"), counter(c, "store_size")
+	c.Reload()
+	after := c.Telemetry()
+	assert.Greater(t, after.Select("otelcol_selfprofiler_run_age").Sum(), max(age, after.Select("otelcol_process_uptime").Sum()))
+	assert.Equal(t, 1.0, after.Select("otelcol_selfprofiler_previous_run", "outcome", "killed").Sum())
+	assert.GreaterOrEqual(t, after.Select("otelcol_selfprofiler_store_size").Sum(), size)
+}

@@ -36,6 +36,7 @@ type TelemetryBuilder struct {
 	SelfprofilerMemoryUsage      metric.Int64ObservableGauge
 	SelfprofilerPreviousRun      metric.Int64ObservableGauge
 	SelfprofilerProfilesSkipped  metric.Int64Counter
+	SelfprofilerRunAge           metric.Float64ObservableGauge
 	SelfprofilerSnapshots        metric.Int64Counter
 	SelfprofilerSnapshotsDeleted metric.Int64Counter
 	SelfprofilerStoreSize        metric.Int64ObservableGauge
@@ -128,6 +129,21 @@ func (builder *TelemetryBuilder) RegisterSelfprofilerPreviousRunCallback(cb metr
 	return nil
 }
 
+// RegisterSelfprofilerRunAgeCallback sets callback for observable SelfprofilerRunAge metric.
+func (builder *TelemetryBuilder) RegisterSelfprofilerRunAgeCallback(cb metric.Float64Callback) error {
+	reg, err := builder.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+		cb(ctx, &observerFloat64{inst: builder.SelfprofilerRunAge, obs: o})
+		return nil
+	}, builder.SelfprofilerRunAge)
+	if err != nil {
+		return err
+	}
+	builder.mu.Lock()
+	defer builder.mu.Unlock()
+	builder.registrations = append(builder.registrations, reg)
+	return nil
+}
+
 // RegisterSelfprofilerStoreSizeCallback sets callback for observable SelfprofilerStoreSize metric.
 func (builder *TelemetryBuilder) RegisterSelfprofilerStoreSizeCallback(cb metric.Int64Callback) error {
 	reg, err := builder.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
@@ -198,7 +214,7 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	var err, errs error
 	builder.SelfprofilerErrors, err = builder.meter.Int64Counter(
 		"otelcol_selfprofiler_errors",
-		metric.WithDescription("Failed attempts to write or prune the directory, or to listen. [Alpha]"),
+		metric.WithDescription("Failed attempts to write or prune the directory, or to listen; stalls of the disk; and panics that were contained. [Alpha]"),
 		metric.WithUnit("{error}"),
 	)
 	errs = errors.Join(errs, err)
@@ -242,6 +258,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 		"otelcol_selfprofiler_profiles_skipped",
 		metric.WithDescription("Profiles that were due but not taken. [Alpha]"),
 		metric.WithUnit("{profile}"),
+	)
+	errs = errors.Join(errs, err)
+	builder.SelfprofilerRunAge, err = builder.meter.Float64ObservableGauge(
+		"otelcol_selfprofiler_run_age",
+		metric.WithDescription("Time since the run began. Unlike the collector's own uptime, a reload does not restart it. [Alpha]"),
+		metric.WithUnit("s"),
 	)
 	errs = errors.Join(errs, err)
 	builder.SelfprofilerSnapshots, err = builder.meter.Int64Counter(

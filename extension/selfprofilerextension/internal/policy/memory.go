@@ -4,6 +4,7 @@
 package policy
 
 import (
+	"math"
 	"time"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
@@ -76,4 +77,18 @@ const goroutineCost = 512
 // bringing the kill nearer. A small one always can, as it costs less than a heap profile.
 func RoomForGoroutines(s profilestore.Sample) bool {
 	return s.Limit <= 0 || s.Goroutines <= FewGoroutines || s.Goroutines*goroutineCost < s.Limit-s.Usage
+}
+
+// Headroom is how much more memory a process can use for work that can be refused.
+// Any such work makes garbage, and so lets the heap grow by beforeGC. If that
+// alone would pass the limit, there is none.
+func Headroom(s profilestore.Sample, beforeGC int64) int64 {
+	if s.Limit <= 0 {
+		return math.MaxInt64
+	}
+	free := s.Limit - s.Usage
+	if beforeGC >= free {
+		return 0
+	}
+	return free
 }

@@ -228,3 +228,10 @@ func TestCPUMustStayHigh(t *testing.T) {
 	assert.Empty(t, play(func(int) float64 { return 1 }))
 	assert.Empty(t, play(func(s int) float64 { return float64(2 * (s / 20 % 2)) }))
 }
+
+func TestThereIsNoHeadroomIfGarbageAloneWouldFillIt(t *testing.T) {
+	s := profilestore.Sample{Usage: 100, Limit: 150}
+	assert.Equal(t, int64(50), Headroom(s, 49))
+	assert.Zero(t, Headroom(s, 50))
+	assert.Greater(t, Headroom(profilestore.Sample{Usage: 100}, 50), int64(1<<40), "without a limit nothing is refused")
+}

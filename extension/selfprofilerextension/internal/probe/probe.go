@@ -198,6 +198,21 @@ func (p *Probe) HeapCeiling(s profilestore.Sample) int64 {
 	return max(room, 1)
 }
 
+// HeapGrowthBeforeGC is how much memory the heap may still take from the system before the next collection ends.
+func (*Probe) HeapGrowthBeforeGC() int64 {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/goal:bytes"},
+		{Name: classPrefix + "heap/objects:bytes"},
+		{Name: classPrefix + "heap/free:bytes"},
+	}
+	metrics.Read(samples)
+	goal, held := samples[0].Value.Uint64(), samples[1].Value.Uint64()+samples[2].Value.Uint64()
+	if goal <= held {
+		return 0
+	}
+	return int64(min(goal-held, math.MaxInt64))
+}
+
 // CPUTime is all that the process has used.
 func (p *Probe) CPUTime() time.Duration { return p.process.cpuTime() }
 

@@ -1,0 +1,62 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package selfprofilerextension
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension/internal/policy"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+)
+
+// pruning is how the last one left the store.
+type pruning struct {
+	at   time.Time
+	size int64
+	// written is the writer's count as it began.
+	written int64
+}
+
+func (p *profiler) retention() profilestore.Retention {
+	return profilestore.Retention{MaxSize: p.cfg.Retention.MaxSizeMiB * mib, MaxAge: p.cfg.Retention.MaxAge}
+}
+
+// keepInBounds prunes the directory as snapshots fill it.
+func (p *profiler) keepInBounds(ctx context.Context) {
+	// In a crash loop there may be no later chance.
+	p.prune(ctx)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.maintained:
+		}
+		// Pruning may be what a full disk needs, and it alone clears its own failure.
+		last := p.run.pruned.Load()
+		if last == nil || p.health.failed() || policy.PruneDue(p.retention(), last.size, p.run.writer.Written()-last.written, time.Since(last.at)) {
+			p.prune(ctx)
+		}
+	}
+}
+
+func (p *profiler) prune(context.Context) {
+	defer p.health.expectAnswer(jobRetention)()
+	store, err := profilestore.Open(p.directory)
+	if err != nil {
+		return // maintain reports it.
+	}
+	defer store.Close()
+	keep, now, written := p.retention(), time.Now(), p.run.writer.Written()
+	pruned, err := store.Prune(p.run.writer.ID(), keep, now)
+	p.run.pruned.Store(&pruning{at: now, size: pruned.Size, written: written})
+	for reason, count := range pruned.Deleted {
+		p.telemetry.SelfprofilerSnapshotsDeleted.Add(context.Background(), int64(count), labels("reason", string(reason)))
+	}
+	if err == nil && pruned.Size > keep.MaxSize {
+		err = fmt.Errorf("the last snapshot and other collectors' runs take %.1f MiB, more than 'retention::max_size_mib'", float64(pruned.Size)/mib)
+	}
+	p.health.record(opRetention, err)
+}
