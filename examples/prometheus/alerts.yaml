@@ -15,9 +15,10 @@ groups:
 
       - alert: BulkheadUncleanExit
         # The outcome is reported for the whole of the next run, so the alert ends after an hour.
+        # otelcol_process_uptime would not do, as it restarts at each reload.
         expr: |
           otelcol_selfprofiler_previous_run{outcome!="clean"}
-            and on (job, instance) otelcol_process_uptime < 3600
+            and on (job, instance) otelcol_selfprofiler_run_age < 3600
         labels: {severity: warning}
         annotations:
           summary: The last run of the collector {{ $labels.instance }} ended as {{ $labels.outcome }}.

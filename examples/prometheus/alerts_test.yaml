@@ -30,9 +30,9 @@ tests:
     interval: 1m
     input_series:
       - {series: 'otelcol_selfprofiler_previous_run{instance="bad", outcome="likely_oom"}', values: 1x70}
-      - {series: 'otelcol_process_uptime{instance="bad"}', values: 0+60x70}
+      - {series: 'otelcol_selfprofiler_run_age{instance="bad"}', values: 0+60x70}
       - {series: 'otelcol_selfprofiler_previous_run{instance="good", outcome="clean"}', values: 1x70}
-      - {series: 'otelcol_process_uptime{instance="good"}', values: 0+60x70}
+      - {series: 'otelcol_selfprofiler_run_age{instance="good"}', values: 0+60x70}
     alert_rule_test:
       - alertname: BulkheadUncleanExit
         eval_time: 1m
@@ -42,6 +42,15 @@ tests:
               summary: The last run of the collector bad ended as likely_oom.
               description: The start of its log, and "bulkhead profiles report", give the evidence and the suspects.
       - {alertname: BulkheadUncleanExit, eval_time: 65m}
+
+  - name: a reload, over an hour after a kill
+    interval: 1m
+    input_series:
+      - {series: 'otelcol_selfprofiler_previous_run{instance="reloaded", outcome="killed"}', values: 1x90}
+      - {series: 'otelcol_selfprofiler_run_age{instance="reloaded"}', values: 0+60x90}
+      - {series: 'otelcol_process_uptime{instance="reloaded"}', values: 0+60x69 0+60x20}
+    alert_rule_test:
+      - {alertname: BulkheadUncleanExit, eval_time: 75m}
 
   - name: no recent snapshot
     interval: 1m
