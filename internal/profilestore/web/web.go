@@ -35,9 +35,11 @@ const (
 	maxReportBytes = 4 << 20
 	// stallTimeout frees the handler from a client that has stopped reading.
 	stallTimeout = 30 * time.Second
+)
 
-	// ReportMemory and BundleMemory are what each answer may add to the memory
-	// of a process, whatever the store holds. A real store takes far less.
+// What a report and a bundle may add to the memory of a process, whatever the
+// store holds. A real store takes far less.
+const (
 	ReportMemory = 64 << 20
 	BundleMemory = 16 << 20
 )
