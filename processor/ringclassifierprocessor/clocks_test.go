@@ -73,6 +73,22 @@ func TestAHostThatDrainsItsQueueAgesNoOther(t *testing.T) {
 	}
 }
 
+func TestTheCollectorsClockAloneMakesAHostSilent(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		r.factory = NewFactory()
+		r.start()
+		stays, leaves := r.spawn("a", "stays", 0, 1), r.spawn("b", "leaves", 0, 1)
+		r.scrape(stays, leaves)
+		r.scrapeFor(time.Hour, stays)
+		assert.EqualValues(t, 2, r.metric("processes"))
+		for range 7 {
+			time.Sleep(time.Minute)
+			r.scrape(stays)
+		}
+		assert.EqualValues(t, 1, r.metric("processes"))
+	})
+}
+
 func TestAnOutageOfAllHostsAgesNone(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
 		r.cfg.State.MaxAge = time.Hour

@@ -189,7 +189,7 @@ telemetry:
     processor_ringclassifier_state_errors:
       enabled: true
       stability: alpha
-      description: Failures to open or write the state file, and damaged files found.
+      description: Failures to open or write the state file, stalls of its disk, and damaged files found.
       unit: "{error}"
       attributes: [processor]
       sum:

@@ -71,11 +71,15 @@ func startEngine(ctx context.Context, set processor.Settings, cfg *Config, uptim
 	e := &engine{
 		cfg: cfg, logger: set.Logger, reader: newReader(cfg), matcher: matcher, telemetry: telemetry,
 		classifier:  policy.New(cfg.policy()),
-		batches:     sync.Pool{New: func() any { return &batch{} }},
 		uptime:      uptime,
 		status:      status,
 		classifying: &feature{status: status, loss: "metrics pass without a ring, and ring state is not saved"},
 		reporting:   &feature{status: status, loss: "the processor's telemetry is missing"},
+	}
+	e.batches.New = func() any {
+		b := &batch{}
+		b.sighting.Source = func() uint64 { return e.reader.source(b.sighting.attributes) }
+		return b
 	}
 	e.state = openStateFile(ctx, cfg.State, e.classifier, e.classifying)
 	if err := e.registerTelemetry(set.ID); err != nil {
@@ -103,6 +107,8 @@ func (e *engine) process(ctx context.Context, md pmetric.Metrics) (pmetric.Metri
 		defer e.classifying.stopOnPanic()
 		return !e.classifying.off.Load() && !e.classify(ctx, b, rm)
 	})
+	// The pool must not keep the data alive.
+	b.sighting.attributes = pcommon.Map{}
 	if !e.classifying.off.Load() {
 		e.finish(b)
 	}

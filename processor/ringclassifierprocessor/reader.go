@@ -22,6 +22,7 @@ var commandLines = []string{"process.command", "process.command_line", "process.
 // sighting adds what only the shell needs to know.
 type sighting struct {
 	policy.Sighting
+	attributes                        pcommon.Map
 	hostMissing, hasMemory, hasGrowth bool
 	// points and hasDelta are known only if the reader surveys.
 	points   int64
@@ -34,7 +35,7 @@ type reader struct {
 	cpu, memory             string
 	// survey means that an interval or an experiment needs to know of every metric.
 	survey bool
-	// notSource names the attributes that say nothing of who sent a resource. It is nil if no interval needs to know.
+	// notSource names the attributes that say nothing of who sent a resource.
 	notSource []string
 }
 
@@ -50,16 +51,13 @@ func newReader(cfg *Config) reader {
 		}
 		return all
 	}
-	r := reader{
+	return reader{
 		host: attributes(cfg.Identity.Host), workload: attributes(cfg.Identity.Workload), process: attributes(cfg.Identity.Process),
 		cpu: cfg.Metrics.CPU, memory: cfg.Metrics.Memory,
 		survey: cfg.longestInterval() > 0 || cfg.Experiment != nil,
-	}
-	if cfg.longestInterval() > 0 {
 		// A process can rewrite its command line, and a retried batch may have our own attributes.
-		r.notSource = append([]string{cfg.Attribute, armAttribute}, commandLines...)
+		notSource: append([]string{cfg.Attribute, armAttribute}, commandLines...),
 	}
-	return r
 }
 
 // source hashes the text and int values of a resource, in any order.
@@ -84,9 +82,7 @@ func (r *reader) identify(s *sighting, attributes pcommon.Map) bool {
 	id, _ = appendValues(id, attributes, r.workload)
 	s.WorkloadEnd = len(id)
 	s.Identity, found = appendValues(id, attributes, r.process)
-	if r.notSource != nil && found == len(r.process) {
-		s.Source = r.source(attributes)
-	}
+	s.attributes = attributes
 	return found == len(r.process)
 }
 

@@ -70,6 +70,7 @@ type replay struct {
 	step       time.Duration
 	logOptions []zap.Option
 
+	factory   processor.Factory
 	processor processor.Metrics
 	telemetry *componenttest.Telemetry
 	logs      *observer.ObservedLogs
@@ -95,6 +96,7 @@ func testConfig(t *testing.T) *Config {
 func run(t *testing.T, test func(t *testing.T, r *replay)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &replay{t: t, cfg: testConfig(t), rand: rand.New(rand.NewPCG(1, 2)), now: epoch, step: 15 * time.Second}
+		r.factory = newFactory(func() time.Duration { return r.uptime })
 		defer r.stop()
 		test(t, r)
 	})
@@ -110,7 +112,7 @@ func (r *replay) start() {
 		return nil
 	})
 	require.NoError(r.t, err)
-	r.processor, err = newFactory(func() time.Duration { return r.uptime }).CreateMetrics(r.t.Context(), set, r.cfg, next)
+	r.processor, err = r.factory.CreateMetrics(r.t.Context(), set, r.cfg, next)
 	require.NoError(r.t, err)
 	require.NoError(r.t, r.processor.Start(r.t.Context(), &r.status))
 }

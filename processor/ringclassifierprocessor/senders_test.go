@@ -65,7 +65,7 @@ func sequence(first, count int) (numbers []int) {
 }
 
 func TestTheBudgetHoldsWhenTwoSendersDrainInTurn(t *testing.T) {
-	run(t, func(t *testing.T, r *replay) {
+	run(t, func(_ *testing.T, r *replay) {
 		l := newLedger(r)
 		senders := [][]*fake{r.spawnMany(40, "a", "first", 0, 1), r.spawnMany(40, "a", "second", 0, 1)}
 		for turn := range 5 {
@@ -100,7 +100,7 @@ func TestASenderThatIsFiveScrapesLateGetsTheFreePlaces(t *testing.T) {
 		maxEntries, burst int
 	}{{"steadily", 1000, 1}, {"in bursts", 1000, 5}, {"untracked", 1, 1}} {
 		t.Run(c.name, func(t *testing.T) {
-			run(t, func(t *testing.T, r *replay) {
+			run(t, func(_ *testing.T, r *replay) {
 				r.cfg.State.MaxEntries = c.maxEntries
 				l := newLedger(r)
 				prompt, late := r.spawnMany(40, "a", "prompt", 0, 1), r.spawnMany(40, "a", "late", 0, 1)
@@ -215,6 +215,28 @@ func TestSendersWithOneIdentityDoNotStarve(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestASenderWithSomeOfAnothersMetricsIsThinnedButDoesNotStarve(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		all := thinned(r, 50)
+		passed := make([]int, len(all))
+		for range 160 {
+			r.scrape(all...)
+			md := pmetric.NewMetrics()
+			for i, f := range all {
+				addPoint(addSum(f.resource(md), "process.cpu.time", cumulative), r.now.Add(time.Millisecond), 0)
+				md.ResourceMetrics().At(i).Resource().Attributes().PutStr("telemetry.sdk.language", "go")
+			}
+			r.send(md)
+			for i, f := range all {
+				passed[i] += f.points
+			}
+		}
+		assert.GreaterOrEqual(t, slices.Min(passed), 12, "of 20 intervals")
+		assert.LessOrEqual(t, slices.Max(passed), 21, "of 20 intervals")
+		assert.Empty(t, r.warnings())
+	})
 }
 
 func TestOneUnsteadySenderIsNotTakenForSeveral(t *testing.T) {

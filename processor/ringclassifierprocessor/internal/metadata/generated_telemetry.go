@@ -465,7 +465,7 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	errs = errors.Join(errs, err)
 	builder.ProcessorRingclassifierStateErrors, err = builder.meter.Int64ObservableCounter(
 		"otelcol_processor_ringclassifier_state_errors",
-		metric.WithDescription("Failures to open or write the state file, and damaged files found. [Alpha]"),
+		metric.WithDescription("Failures to open or write the state file, stalls of its disk, and damaged files found. [Alpha]"),
 		metric.WithUnit("{error}"),
 	)
 	errs = errors.Join(errs, err)

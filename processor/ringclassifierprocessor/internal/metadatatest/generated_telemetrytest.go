@@ -250,7 +250,7 @@ func AssertEqualProcessorRingclassifierStateAge(t *testing.T, tt *componenttest.
 func AssertEqualProcessorRingclassifierStateErrors(t *testing.T, tt *componenttest.Telemetry, dps []metricdata.DataPoint[int64], opts ...metricdatatest.Option) {
 	want := metricdata.Metrics{
 		Name:        "otelcol_processor_ringclassifier_state_errors",
-		Description: "Failures to open or write the state file, and damaged files found. [Alpha]",
+		Description: "Failures to open or write the state file, stalls of its disk, and damaged files found. [Alpha]",
 		Unit:        "{error}",
 		Data: metricdata.Sum[int64]{
 			Temporality: metricdata.CumulativeTemporality,

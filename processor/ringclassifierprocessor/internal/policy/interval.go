@@ -20,6 +20,9 @@ const (
 	nameBits   = 48
 	nameMask   = 1<<nameBits - 1
 	sourceBits = 64 - nameBits
+	// Sources are compared in one of this many slots, until they have differed. Doing
+	// so in all adds a tenth to BenchmarkPeerRingBatch with intervals.
+	sourceEvery = 4
 )
 
 // pass reports whether a scrape goes on. Time is cut into slots of one interval,
@@ -35,7 +38,15 @@ func (p *process) pass(s *Sighting, interval int64) bool {
 		}
 	}
 	start := s.Time - int64((uint64(s.Time)+p.Key>>1)%uint64(interval))
-	metrics := metricBits(s, uint64(start))
+	// The slot is the salt, so that two names or sources do not share a bit for long.
+	salt := mix(uint64(start))
+	metrics := metricBits(s.Metrics, salt)
+	// A scrape whose source is not looked at asks for none, and if it passes, it stands for all.
+	covered := metrics | ^uint64(nameMask)
+	if p.senders.rivals > 0 || uint64(start/interval)%sourceEvery == 0 {
+		metrics |= sourceBitsOf(s.Source() + salt)
+		covered = metrics
+	}
 
 	var passed uint64
 	forgotten, rival := true, false
@@ -45,7 +56,7 @@ func (p *process) pass(s *Sighting, interval int64) bool {
 			had = &p.passes.metrics[i]
 		}
 		if at == s.Time {
-			*had |= metrics
+			*had |= covered
 			return true
 		}
 		if at != 0 && at >= start && at-start < interval {
@@ -57,13 +68,16 @@ func (p *process) pass(s *Sighting, interval int64) bool {
 	if metrics&^passed == 0 {
 		return false
 	}
-	if rival {
-		p.senders.noteRival()
-	} else if passed == 0 {
+	switch {
+	case passed == 0:
 		p.senders.noteInterval()
+	case rival:
+		p.senders.noteRival()
+	case metrics&^passed&nameMask == 0:
+		p.senders.noteShadowed()
 	}
 	if !forgotten {
-		p.passes.add(s.Time, metrics)
+		p.passes.add(s.Time, covered)
 	}
 	if s.Time == p.Seen {
 		p.Kept = s.Time
@@ -71,14 +85,17 @@ func (p *process) pass(s *Sighting, interval int64) bool {
 	return true
 }
 
-// metricBits takes the slot as its salt, so that two names or sources do not share a bit for long.
-func metricBits(s *Sighting, salt uint64) uint64 {
-	source := mix(s.Source + salt)
-	bits := (uint64(1)<<(source%sourceBits) | uint64(1)<<(source/sourceBits%sourceBits)) << nameBits
-	for _, name := range s.Metrics {
+func metricBits(names []string, salt uint64) (bits uint64) {
+	for _, name := range names {
 		bits |= 1 << (mix(xxhash.Sum64String(name)+salt) % nameBits)
 	}
 	return bits
+}
+
+func sourceBitsOf(source uint64) uint64 {
+	hash := mix(source)
+	first, second := hash%sourceBits, hash/sourceBits%sourceBits
+	return 1<<(nameBits+first) | 1<<(nameBits+second)
 }
 
 func (p *passes) add(at int64, metrics uint64) {

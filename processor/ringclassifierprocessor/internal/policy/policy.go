@@ -91,8 +91,8 @@ type Sighting struct {
 	Memory Reading
 	// Metrics names the metrics that an interval can drop.
 	Metrics []string
-	// Source is a hash of the resource, which tells senders with one identity apart. Only intervals need it.
-	Source uint64
+	// Source hashes the resource, to tell senders with one identity apart. It is costly, and is seldom called.
+	Source func() uint64
 	// Batch numbers the batch, and Arrived is when it came, in nanoseconds on the collector's monotonic clock.
 	Batch   uint64
 	Arrived int64

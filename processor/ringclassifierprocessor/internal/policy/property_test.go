@@ -56,7 +56,7 @@ func (a *actor) sight(s *Sighting, at int64) {
 	s.Identity = fmt.Appendf(s.Identity, "%d\x00", a.name)
 	s.WorkloadEnd = len(s.Identity)
 	s.Identity = fmt.Appendf(s.Identity, "%d\x00", a.pid)
-	s.Rule = NoRule
+	s.Rule, s.Source = NoRule, func() uint64 { return 0 }
 	if a.name < 6 {
 		s.Rule = a.name / 2
 	}

@@ -11,7 +11,7 @@ const (
 	// It takes this many alternating gaps, or this many rivals, to believe in several senders.
 	// One sender's jitter, retries and edited attributes do not last so long.
 	enoughAlternations = 8
-	enoughRivals       = 4
+	enoughRivals       = 6
 )
 
 // senders gathers the signs that more than one sender uses the identity of a process.
@@ -52,6 +52,12 @@ func (d *senders) noteGap(p *process, s *Sighting) {
 // noteRival counts double, so that one rival in each interval outweighs noteInterval.
 func (d *senders) noteRival() {
 	d.rivals = min(d.rivals+2, 2*enoughRivals)
+}
+
+// noteShadowed is for another resource whose metrics are only some of those that have passed.
+// That is no sign of a shared identity, but its source must be looked at in the next intervals too.
+func (d *senders) noteShadowed() {
+	d.rivals = max(d.rivals, enoughRivals/2)
 }
 
 func (d *senders) noteInterval() {

@@ -49,13 +49,6 @@ func (c *Classifier) Stats() Stats {
 	return s
 }
 
-func (s *Stats) present() (n int64) {
-	for _, count := range s.Processes {
-		n += count
-	}
-	return n
-}
-
 func (c *Classifier) cause(p *process) int {
 	if p.Reason == ringstore.ReasonRule {
 		return int(p.rule)
