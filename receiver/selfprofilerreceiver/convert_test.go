@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,6 +24,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/decode"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/storetest"
 )
 
@@ -245,6 +247,24 @@ func TestALargeProfileIsSentWholeInSmallParts(t *testing.T) {
 		}
 	}
 	assert.Len(t, ids, len(requests))
+}
+
+func TestAFileThatWouldRepeatItsNamesWithoutEndIsRefused(t *testing.T) {
+	var names []string
+	for i := range 20 {
+		names = append(names, fmt.Sprint(i, strings.Repeat("f", 60_000)))
+	}
+	p := storetest.Heap(storetest.Sample{Stack: names, Value: 1})
+	p.Sample = slices.Repeat(p.Sample, 2*maxParts)
+	s := store(t, profilestore.Heap, p)
+	parts := 0
+	var failure error
+	for _, err := range convert(s.store, s.tasks[0], position{Parts: maxParts - 5}, "v1") {
+		failure = err
+		parts++
+	}
+	require.ErrorIs(t, failure, decode.ErrDamaged)
+	assert.Equal(t, 5+1, parts)
 }
 
 func BenchmarkConvert(b *testing.B) {

@@ -148,13 +148,14 @@ func (p *pass) sendParts(t *task, attempt *started) error {
 		if err != nil {
 			return err
 		}
+		deaths := attempt.Deaths
 		if part.last {
-			// The reading is over. A collector that is killed while it waits for a backend
-			// must not hold that against the file, but a panic in the pipeline still does.
+			// The reading is over, so a kill during the wait for the backend is not this file's doing.
 			attempt.Deaths--
-			p.saveCheckpoint()
-			attempt.Deaths++
 		}
+		p.saveCheckpoint()
+		// A panic in the pipeline still counts, as the checkpoint is saved after it.
+		attempt.Deaths = deaths
 		if err := p.consume(part); err != nil {
 			return pipelineError{err}
 		}

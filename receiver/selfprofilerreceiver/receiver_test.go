@@ -5,10 +5,8 @@ package selfprofilerreceiver
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -90,14 +88,20 @@ func TestAPanicStopsOnlyTheReceiverAndItsFileIsNotTriedForEver(t *testing.T) {
 func TestAKillCountsAgainstAFileOnlyWhileItIsBeingRead(t *testing.T) {
 	bubble(t, func(t *testing.T, dir string) {
 		run := storetest.Start(t, dir, 0)
-		run.Take(profilestore.TriggerInterval, storetest.Moment{Heap: slices.Repeat([]storetest.Sample{{Value: 1}}, maxRequestSamples+1)})
-		var marked []bool
+		run.Take(profilestore.TriggerInterval, storetest.Moment{Heap: slices.Repeat([]storetest.Sample{{Value: 1}}, 2*maxRequestSamples+1)})
+		var marks []started
 		start(t, config(dir), func(context.Context, string) error {
-			content, err := os.ReadFile(filepath.Join(dir, "checkpoint-selfprofiler.json"))
-			marked = append(marked, strings.Contains(string(content), `"deaths":1`))
+			runs, err := readCheckpoint(filepath.Join(dir, "checkpoint-selfprofiler.json"))
+			for _, mark := range runs[run.ID()].Started {
+				marks = append(marks, *mark)
+			}
 			return err
 		}).stop()
-		assert.Equal(t, []bool{true, false}, marked)
+		assert.Equal(t, []started{
+			{Deaths: 1},
+			{Deaths: 1, position: position{Parts: 1, Samples: maxRequestSamples}},
+			{Deaths: 0, position: position{Parts: 2, Samples: 2 * maxRequestSamples}},
+		}, marks)
 	})
 }
 
