@@ -40,7 +40,7 @@ func TestTemplateGetsAMessageThatSaysToRenderIt(t *testing.T) {
 		"receivers:\n  a: {interval: {{.Interval}}}\nservice: {pipelines: {}}\n":                  "2",
 	} {
 		_, err := Parse("c.yaml", []byte(text))
-		assert.ErrorContains(t, err, "c.yaml:"+line+`: the "{{" here looks like a template; render it first`, text)
+		require.ErrorContains(t, err, "c.yaml:"+line+`: the "{{" here looks like a template; render it first`, text)
 	}
 
 	const braces = "a: '{{ .Name }}' # {{ too }}\nservice: {pipelines: {}}\n"
