@@ -119,9 +119,7 @@ func (p *profiler) Start(ctx context.Context, host component.Host) error {
 		start(jobDirectory, func(ctx context.Context) { p.keepDirectory(ctx, tried) })
 		firstSteps = append(firstSteps, opening)
 	}
-	waiting, cancel := context.WithTimeout(context.Background(), diskWait)
-	defer cancel()
-	p.await(waiting, "start", firstSteps...)
+	p.await("start", firstSteps...)
 	if !p.recording {
 		p.set.Logger.Warn("Another selfprofiler in this collector writes to the same directory, so this one takes no snapshots",
 			zap.String("directory", p.directory))
@@ -160,10 +158,10 @@ func (p *profiler) NotReady() error {
 	if !p.recording {
 		return nil
 	}
-	waiting, cancel := context.WithTimeout(context.Background(), diskWait)
+	waiting, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	snapshot := p.spawn(waiting, jobShutdown, func(context.Context) { p.routineSnapshot(profilestore.TriggerShutdown, false) })
-	p.await(waiting, "shutdown", snapshot)
+	p.await("shutdown", snapshot)
 	return nil
 }
 
@@ -196,13 +194,14 @@ func (p *profiler) Shutdown(context.Context) error {
 		undo()
 	}
 
-	waiting, cancel := context.WithTimeout(context.Background(), diskWait)
+	// A last step that has not begun when the wait is over must not run after the next Start.
+	waiting, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	if p.recording {
 		p.recording = false
 		defer p.run.release()
 		p.tasks = append(p.tasks, p.spawn(waiting, jobDirectory, p.recordEnd), p.spawn(waiting, jobRetention, p.prune))
 	}
-	p.await(waiting, "shutdown", p.tasks...)
+	p.await("shutdown", p.tasks...)
 	return nil
 }

@@ -98,8 +98,10 @@ func (p *profiler) acquire(ctx context.Context, name job, lock chan struct{}) bo
 	}
 }
 
-// await waits for the tasks until ctx ends, and then logs those that are left.
-func (p *profiler) await(ctx context.Context, during string, tasks ...task) {
+// await waits for the tasks no longer than diskWait, and then logs those that are left.
+func (p *profiler) await(during string, tasks ...task) {
+	ctx, cancel := context.WithTimeout(context.Background(), diskWait)
+	defer cancel()
 	var late []string
 	for _, t := range tasks {
 		select {
