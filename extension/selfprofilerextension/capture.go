@@ -18,6 +18,7 @@ import (
 // onPressure takes the snapshots that race the kill.
 func (p *profiler) onPressure(ctx context.Context) {
 	limited := make(signal, 1)
+	var refuser profilestore.Trigger
 	for {
 		select {
 		case <-ctx.Done():
@@ -28,10 +29,10 @@ func (p *profiler) onPressure(ctx context.Context) {
 			if p.forceGC() {
 				p.pressureSnapshot(profilestore.TriggerMemory, true)
 			}
-		case <-p.refusing:
+		case refuser = <-p.refusing:
 			p.act(p.run.limiter.Refusing(time.Now()), limited, profilestore.Heap)
 		case <-limited:
-			p.pressureSnapshot(profilestore.TriggerLimiter, p.forceGC())
+			p.pressureSnapshot(refuser, p.forceGC())
 		}
 	}
 }

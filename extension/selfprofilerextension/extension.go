@@ -37,7 +37,9 @@ type profiler struct {
 	health    *health
 
 	// What one job asks of another.
-	memoryStep, refusing, surge, busy, written, maintained, leaking, ready, worked signal
+	memoryStep, surge, busy, written, maintained, leaking, ready, worked signal
+	// refusing takes the type of a component that has begun to refuse data.
+	refusing chan profilestore.Trigger
 
 	// alarm takes the CPU time after which the watcher wants worked.
 	alarm chan time.Duration
@@ -80,7 +82,8 @@ func newProfiler(set extension.Settings, cfg *Config) (*profiler, error) {
 	p := &profiler{cfg: cfg, set: set, directory: absolute(cfg.Directory), telemetry: telemetry}
 	p.health = newHealth(set.Logger.With(zap.String("directory", p.directory)), telemetry)
 	p.alarm, p.sleepCPU = make(chan time.Duration, 1), probe.SleepCPU
-	for _, s := range []*signal{&p.memoryStep, &p.refusing, &p.surge, &p.busy, &p.written, &p.maintained, &p.leaking, &p.ready, &p.worked} {
+	p.refusing = make(chan profilestore.Trigger, 1)
+	for _, s := range []*signal{&p.memoryStep, &p.surge, &p.busy, &p.written, &p.maintained, &p.leaking, &p.ready, &p.worked} {
 		*s = make(signal, 1)
 	}
 	return p, nil
@@ -173,8 +176,14 @@ func (p *profiler) Changed(source *componentstatus.InstanceID, event *components
 			p.watcherPanic.Do(func() { p.health.logPanic("status watcher", cause) })
 		}
 	}()
-	if event.Status() == componentstatus.StatusRecoverableError && source.ComponentID().Type().String() == "memory_limiter" {
-		p.refusing.raise()
+	// These two triggers are named after the types of their components.
+	trigger := profilestore.Trigger(source.ComponentID().Type().String())
+	guardsMemory := trigger == profilestore.TriggerLimiter || trigger == profilestore.TriggerAdmission
+	if guardsMemory && event.Status() == componentstatus.StatusRecoverableError {
+		select {
+		case p.refusing <- trigger:
+		default:
+		}
 	}
 }
 

@@ -13,7 +13,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
-	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -189,10 +188,11 @@ func TestOnlyARefusingLimiterIsATrigger(t *testing.T) {
 		report("batch", refusing)
 		report("memory_limiter", componentstatus.NewEvent(componentstatus.StatusOK))
 		require.Len(t, r.history(), 1)
-		for range 5 {
+		report("admission", refusing)
+		for range 4 {
 			report("memory_limiter", refusing)
 		}
-		assert.Equal(t, slices.Repeat([]string{"memory_limiter+gc [heap]"}, 3), r.history()[1:])
+		assert.Equal(t, []string{"admission+gc [heap]", "memory_limiter+gc [heap]", "memory_limiter+gc [heap]"}, r.history()[1:])
 		assert.Equal(t, int64(2), r.value("profiles_skipped"))
 	})
 }

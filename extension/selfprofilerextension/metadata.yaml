@@ -31,7 +31,7 @@ attributes:
   trigger:
     description: What caused the snapshot.
     type: string
-    enum: [start, warmup, interval, memory, memory_limiter, goroutines, cpu, shutdown]
+    enum: [start, warmup, interval, memory, memory_limiter, admission, goroutines, cpu, shutdown]
 
 telemetry:
   metrics:

@@ -67,6 +67,7 @@ const (
 	TriggerInterval   Trigger = "interval"
 	TriggerMemory     Trigger = "memory"
 	TriggerLimiter    Trigger = "memory_limiter"
+	TriggerAdmission  Trigger = "admission"
 	TriggerGoroutines Trigger = "goroutines"
 	TriggerCPU        Trigger = "cpu"
 	TriggerShutdown   Trigger = "shutdown"
@@ -74,7 +75,7 @@ const (
 
 // Pressure reports whether an incident, rather than routine, caused the snapshot.
 func (t Trigger) Pressure() bool {
-	return t == TriggerMemory || t == TriggerLimiter || t == TriggerGoroutines || t == TriggerCPU
+	return t == TriggerMemory || t == TriggerLimiter || t == TriggerAdmission || t == TriggerGoroutines || t == TriggerCPU
 }
 
 // Two triggers go by another word in file names, so that a pattern such as

@@ -25,8 +25,8 @@ func (g *Goroutines) Observe(now time.Time, count int64) Verdict {
 	return verdict(allowed)
 }
 
-// Limiter decides on snapshots when memory_limiter starts to refuse data, which
-// it may do every few seconds.
+// Limiter decides on snapshots when memory_limiter or admission starts to refuse data,
+// which it may do every few seconds.
 type Limiter struct {
 	last   time.Time
 	budget budget
