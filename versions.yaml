@@ -4,6 +4,7 @@ module-sets:
     modules:
       - github.com/bulkhead-otel/bulkhead/cmd/bulkhead
       - github.com/bulkhead-otel/bulkhead/connector/routingfilterconnector
+      - github.com/bulkhead-otel/bulkhead/extension/admissionextension
       - github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension
       - github.com/bulkhead-otel/bulkhead/internal/profilestore
       - github.com/bulkhead-otel/bulkhead/internal/ringstore

@@ -5,6 +5,8 @@ dist:
   output_path: ./_build/otelcol-bulkhead
 
 extensions:
+  - gomod: github.com/bulkhead-otel/bulkhead/extension/admissionextension v0.1.0
+    path: ./extension/admissionextension
   - gomod: github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension v0.1.0
     path: ./extension/selfprofilerextension
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension v0.165.0

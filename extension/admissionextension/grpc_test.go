@@ -1,0 +1,255 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package admissionextension
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component/componenttest"
+	"go.opentelemetry.io/collector/config/configgrpc"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/bulkhead-otel/bulkhead/extension/admissionextension/internal/policy"
+)
+
+const exportMethod = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
+
+// countingCompressor is gzip under another name. It counts the messages that it decompresses.
+type countingCompressor struct{ decompressed atomic.Int64 }
+
+var counting countingCompressor
+
+func init() { encoding.RegisterCompressor(&counting) }
+
+func (*countingCompressor) Name() string { return "counting" }
+
+func (*countingCompressor) Compress(w io.Writer) (io.WriteCloser, error) {
+	return encoding.GetCompressor("gzip").Compress(w)
+}
+
+func (c *countingCompressor) Decompress(r io.Reader) (io.Reader, error) {
+	c.decompressed.Add(1)
+	return encoding.GetCompressor("gzip").Decompress(r)
+}
+
+// testServer is a real configgrpc server behind the extension, with OTLP, health checks and a stream that echoes.
+type testServer struct {
+	ptraceotlp.UnimplementedGRPCServer
+	conn  *grpc.ClientConn
+	spans atomic.Int64
+}
+
+func (s *testServer) Export(_ context.Context, request ptraceotlp.ExportRequest) (ptraceotlp.ExportResponse, error) {
+	s.spans.Add(int64(request.Traces().SpanCount()))
+	return ptraceotlp.NewExportResponse(), nil
+}
+
+var echoStream = grpc.StreamDesc{StreamName: "Echo", ClientStreams: true, ServerStreams: true, Handler: func(_ any, stream grpc.ServerStream) error {
+	for {
+		var message wrapperspb.StringValue
+		if err := stream.RecvMsg(&message); err != nil {
+			return err
+		}
+		if err := stream.SendMsg(&message); err != nil {
+			return err
+		}
+	}
+}}
+
+func (h *harness) serveGRPC(options ...configgrpc.ToServerOption) *testServer {
+	s := &testServer{}
+	cfg := configgrpc.NewDefaultServerConfig()
+	cfg.Middlewares = h.middlewares
+	server, err := cfg.ToServer(h.t.Context(), h.GetExtensions(), componenttest.NewNopTelemetrySettings(), options...)
+	require.NoError(h.t, err)
+	ptraceotlp.RegisterGRPCServer(server, s)
+	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
+	server.RegisterService(&grpc.ServiceDesc{ServiceName: "test", Streams: []grpc.StreamDesc{echoStream}}, nil)
+
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(h.t, err)
+	go func() { _ = server.Serve(listener) }()
+	s.conn, err = grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	require.NoError(h.t, err)
+	h.t.Cleanup(func() {
+		s.conn.Close()
+		server.Stop()
+	})
+	return s
+}
+
+func (s *testServer) export(ctx context.Context, td ptrace.Traces, options ...grpc.CallOption) error {
+	_, err := ptraceotlp.NewGRPCClient(s.conn).Export(ctx, ptraceotlp.NewExportRequestFromTraces(td), options...)
+	return err
+}
+
+// openExport begins an export, and leaves the sending to the test.
+func (s *testServer) openExport(ctx context.Context, t *testing.T) grpc.ClientStream {
+	stream, err := s.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, exportMethod)
+	require.NoError(t, err)
+	return stream
+}
+
+func assertRetryable(t *testing.T, err error) {
+	t.Helper()
+	s := status.Convert(err)
+	require.Equal(t, codes.Unavailable, s.Code(), err)
+	require.Len(t, s.Details(), 1)
+	assert.Positive(t, s.Details()[0].(*errdetails.RetryInfo).GetRetryDelay().AsDuration())
+}
+
+func TestGRPCRequestsAreDecodedOnceAdmitted(t *testing.T) {
+	h := start(t, "{}")
+	s := h.serveGRPC()
+	require.NoError(t, s.export(t.Context(), emptySpans(50_000)))
+	require.NoError(t, s.export(t.Context(), emptySpans(3), grpc.UseCompressor("gzip")))
+	require.NoError(t, s.export(t.Context(), ptrace.NewTraces()))
+	assert.Equal(t, int64(50_003), s.spans.Load())
+
+	err := s.conn.Invoke(t.Context(), exportMethod, wrapperspb.Bytes([]byte{0xff}), &wrapperspb.BytesValue{})
+	assert.Equal(t, codes.Internal, status.Code(err))
+	assert.ErrorContains(t, err, "failed to unmarshal")
+}
+
+func TestGRPCRefusalAfterAWaitCanBeRetried(t *testing.T) {
+	h := start(t, "{max_wait: 10ms, sender: {header: X-Tenant}}")
+	s := h.serveGRPC()
+	h.occupy()
+	ctx := metadata.AppendToOutgoingContext(t.Context(), "x-tenant", "payments")
+	for range 3 {
+		assertRetryable(t, s.export(ctx, emptySpans(50_000), grpc.UseCompressor("gzip")))
+		assertRetryable(t, s.export(ctx, emptySpans(1)))
+	}
+	assert.Zero(t, s.spans.Load())
+	assert.Equal(t, int64(6), h.value("sender_refused", "sender", "payments"))
+}
+
+func TestGRPCRefusalAtAFullLineComesBeforeDecompression(t *testing.T) {
+	h := start(t, "{}")
+	s := h.serveGRPC()
+	h.occupy()
+	for range 31 {
+		s.openExport(t.Context(), t)
+	}
+	h.awaitWaiting(32)
+
+	before := counting.decompressed.Load()
+	assertRetryable(t, s.export(t.Context(), emptySpans(1000), grpc.UseCompressor(counting.Name())))
+	assert.Equal(t, before, counting.decompressed.Load())
+	assert.Equal(t, int64(1), h.value("refused", "reason", "line_full"))
+}
+
+func TestGRPCStalledClientThatIsRefusedIsNotWaitedFor(t *testing.T) {
+	h := start(t, "{max_wait: 10ms}")
+	s := h.serveGRPC()
+	h.occupy()
+	assert.Equal(t, codes.Canceled, status.Code(s.openExport(t.Context(), t).RecvMsg(&wrapperspb.BytesValue{})))
+}
+
+func TestGRPCRequestThatCanNeverFitSaysSo(t *testing.T) {
+	s := start(t, "{}").serveGRPC()
+	answer := status.Convert(s.export(t.Context(), emptySpans(200_000)))
+	assert.Equal(t, codes.ResourceExhausted, answer.Code())
+	assert.Empty(t, answer.Details())
+	assert.Contains(t, answer.Message(), "can never fit")
+	assert.Zero(t, s.spans.Load())
+}
+
+func TestGRPCClientThatHasGoneIsNotServed(t *testing.T) {
+	h := start(t, "{}")
+	s := h.serveGRPC()
+	h.occupy()
+	ctx, cancel := context.WithCancel(t.Context())
+	done := make(chan error)
+	go func() { done <- s.export(ctx, emptySpans(1)) }()
+	h.awaitWaiting(2)
+	cancel()
+	require.Error(t, <-done)
+	h.await("the refusal", func(s policy.Stats) bool { return s.Refused[policy.ClientGone] == 1 })
+	assert.Zero(t, s.spans.Load())
+}
+
+func TestGRPCStalledUploadsMakeWay(t *testing.T) {
+	h := start(t, "{sender: {header: x-tenant}}")
+	s := h.serveGRPC()
+	var last grpc.ClientStream
+	for i, tenant := range []string{"a", "b", "c", "d"} {
+		last = s.openExport(metadata.AppendToOutgoingContext(t.Context(), "x-tenant", tenant), t)
+		h.await("the upload", func(s policy.Stats) bool { return s.InFlight[policy.Upload] == int64(i+1)*4*mib })
+	}
+	require.NoError(t, s.export(t.Context(), emptySpans(1)))
+	assert.Equal(t, codes.Canceled, status.Code(last.RecvMsg(&wrapperspb.BytesValue{})))
+}
+
+func TestGRPCHealthChecksPassAClosedDoorAndStreamsOutlastIt(t *testing.T) {
+	h := start(t, "{max_wait: 10ms}")
+	s := h.serveGRPC()
+	stream, err := s.conn.NewStream(t.Context(), &echoStream, "/test/Echo")
+	require.NoError(t, err)
+	var echo wrapperspb.StringValue
+	require.NoError(t, stream.SendMsg(wrapperspb.String("before")))
+	require.NoError(t, stream.RecvMsg(&echo))
+	assert.Equal(t, "before", echo.Value)
+	h.await("an idle stream to hold nothing", func(s policy.Stats) bool { return s.InFlight == [2]int64{} })
+
+	h.fillHeap()
+	h.await("the door to close", func(stats policy.Stats) bool { return s.export(t.Context(), emptySpans(1)) != nil && stats.Closed })
+	require.NoError(t, stream.SendMsg(wrapperspb.String("during")))
+	h.awaitWaiting(1)
+
+	checks := grpc_health_v1.NewHealthClient(s.conn)
+	_, err = checks.Check(t.Context(), &grpc_health_v1.HealthCheckRequest{Service: "unknown"})
+	assert.Equal(t, codes.NotFound, status.Code(err), "the request is decoded and served")
+	watch, err := checks.Watch(t.Context(), &grpc_health_v1.HealthCheckRequest{})
+	require.NoError(t, err)
+	update, err := watch.Recv()
+	require.NoError(t, err)
+	assert.Equal(t, grpc_health_v1.HealthCheckResponse_SERVING, update.GetStatus())
+
+	h.live.Store(mib)
+	require.NoError(t, stream.RecvMsg(&echo))
+	assert.Equal(t, "during", echo.Value)
+}
+
+func TestGRPCServerWithItsOwnCodecIsAdmittedBySize(t *testing.T) {
+	h := start(t, "{}")
+	s := h.serveGRPC(configgrpc.WithGrpcServerOption(grpc.ForceServerCodecV2(encoding.GetCodecV2("proto"))))
+	require.NoError(t, s.export(t.Context(), emptySpans(3)))
+	assert.Equal(t, int64(3), s.spans.Load())
+	assert.Equal(t, int64(1), h.stats().Admitted)
+}
+
+func TestGRPCSecondMessageOfAUnaryCallIsNotKept(t *testing.T) {
+	h := start(t, "{}")
+	handler := newGRPCHandler(h.admission)
+	h.middlewares = nil
+	s := h.serveGRPC(configgrpc.WithGrpcServerOption(grpc.StatsHandler(handler)), configgrpc.WithGrpcServerOption(grpc.ForceServerCodecV2(handler.codec)))
+	stream := s.openExport(t.Context(), t)
+	message := wrapperspb.Bytes(nil)
+	require.NoError(t, errors.Join(stream.SendMsg(message), stream.SendMsg(message)))
+	require.ErrorContains(t, stream.RecvMsg(message), "multiple request messages")
+	h.await("the message to be dropped", func(policy.Stats) bool {
+		handler.codec.mu.Lock()
+		defer handler.codec.mu.Unlock()
+		return len(handler.codec.pending) == 0
+	})
+}

@@ -1,0 +1,63 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package policy
+
+// Stage is a part of a request's life that has its own share of the budget.
+type Stage int
+
+// The stages, in order.
+const (
+	Upload Stage = iota
+	Processing
+	stages
+)
+
+func (s Stage) String() string {
+	if s == Upload {
+		return "upload"
+	}
+	return "processing"
+}
+
+// greed is how many times the free bytes of a pool one sender may hold. At 3, a sender
+// that is alone gets three quarters, and the rest is there at once for the next one.
+const greed = 3
+
+// pool is one stage's share of the budget, and the requests that wait for it.
+type pool struct {
+	stage    Stage
+	capacity int64
+	// largest is the most that one request may take when the pool is otherwise empty.
+	largest int64
+	used    int64
+	inHeap  int64
+	// line is in order of arrival.
+	line []*Request
+}
+
+// next returns the waiting request to admit now, or nil. It is the oldest of the sender with
+// the lowest rank. If it does not fit yet, nobody passes it, or else small requests
+// could keep a large one out for ever.
+func (p *pool) next() *Request {
+	var best *Request
+	for _, r := range p.line {
+		if p.eligible(r) && (best == nil || r.sender.rank() < best.sender.rank()) {
+			best = r
+		}
+	}
+	if best == nil || (p.used > 0 && p.used+best.wanted.bytes > p.capacity) {
+		return nil
+	}
+	return best
+}
+
+// eligible is false for a request that must not hold up the line: one that is too
+// large for today's budget, or one whose sender already has its share.
+func (p *pool) eligible(r *Request) bool {
+	if r.wanted.bytes > p.largest {
+		return false
+	}
+	held := r.sender.held[p.stage]
+	return held == 0 || held <= greed*(p.capacity-p.used-r.wanted.bytes)
+}

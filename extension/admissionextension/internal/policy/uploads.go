@@ -1,0 +1,80 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package policy
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// slowAfter is the age from which an upload counts as slow.
+	slowAfter = time.Second
+	// stalledAfter is the age from which an upload keeps nobody waiting.
+	stalledAfter = 30 * time.Second
+)
+
+// MaxAllowance is the most that an upload holds before any of it is read.
+func (d *Door) MaxAllowance() int64 { return d.headroom.ceiling / 12 }
+
+// Allowance is how much of its body an admitted upload may read before it must call Grow.
+func (r *Request) Allowance() int64 { return r.held.bytes }
+
+// Grow raises the allowance of an upload, or refuses it. It never makes the request wait,
+// since uploads that each hold a part and wait for more would block one another.
+func (d *Door) Grow(now time.Time, r *Request, allowance int64) {
+	if r.refusal != "" {
+		return
+	}
+	// Decoding takes more than the body, so the rest of this one need not be read.
+	if allowance > d.MaxCost()/2 && !d.dryRun {
+		d.refuse(now, r, TooLarge)
+		d.admit(now)
+		return
+	}
+	// Growth may overdraw the pool, which keeps new uploads out until these have ended.
+	// The oldest upload always goes on, so that one of them does end.
+	fits := d.uploads.used+allowance-r.held.bytes <= d.headroom.budget/2
+	if !fits && r != d.reading[0] && !d.dryRun {
+		d.refuse(now, r, Busy)
+		d.admit(now)
+		return
+	}
+	r.hold(claim{&d.uploads, allowance}, r.held.bytes)
+}
+
+// refuseSlowUploads leaves slow uploads half of their pool while others wait for it. The
+// oldest stay, so that some finish even if all clients are slow.
+func (d *Door) refuseSlowUploads(now time.Time) {
+	if len(d.uploads.line) == 0 && !d.stopping {
+		return
+	}
+	var kept int64
+	for _, r := range slices.Clone(d.reading) {
+		age := now.Sub(r.since)
+		switch {
+		case age < slowAfter:
+			return
+		case d.stopping:
+			d.interrupt(now, r, Shutdown)
+		case age < stalledAfter && (kept == 0 || kept+r.held.bytes <= d.uploads.capacity/2):
+			kept += r.held.bytes
+		default:
+			r.sender.proven = false
+			r.sender.usage += largeRequest
+			d.interrupt(now, r, SlowUpload)
+		}
+	}
+}
+
+func (d *Door) interrupt(now time.Time, r *Request, reason Reason) {
+	d.refuse(now, r, reason)
+	r.Listener.UploadRefused()
+}
+
+func (d *Door) stopReading(r *Request) {
+	if r.held.pool == &d.uploads {
+		d.reading = without(d.reading, r)
+	}
+}

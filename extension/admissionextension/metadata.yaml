@@ -1,0 +1,133 @@
+display_name: Admission Extension
+type: admission
+description: Bounds the memory of requests in flight, so that a gateway survives a storm of clients.
+github_project: bulkhead-otel/bulkhead
+
+status:
+  disable_codecov_badge: true
+  class: extension
+  stability:
+    alpha: [extension]
+
+attributes:
+  extension:
+    description: The id of this extension.
+    type: string
+  reason:
+    description: Why the request was refused.
+    type: string
+    enum: [busy, line_full, memory, slow_upload, too_large, client_gone, shutdown]
+  sender:
+    description: The value of the sender header, or the peer's IP address.
+    type: string
+  stage:
+    description: Whether the request's body is arriving, or is being decoded and passed on.
+    type: string
+    enum: [upload, processing]
+
+telemetry:
+  metrics:
+    admission_admitted:
+      enabled: true
+      stability: alpha
+      description: Requests, and messages of streams, that were passed to a receiver.
+      unit: "{request}"
+      attributes: [extension]
+      sum:
+        value_type: int
+        monotonic: true
+        async: true
+    admission_budget:
+      enabled: true
+      stability: alpha
+      description: The memory that requests may take now. It is the ceiling, less what the rest of the collector holds.
+      unit: By
+      attributes: [extension]
+      gauge:
+        value_type: int
+        async: true
+    admission_ceiling:
+      enabled: true
+      stability: alpha
+      description: The most live memory that the collector can have without risk of a kill.
+      unit: By
+      attributes: [extension]
+      gauge:
+        value_type: int
+        async: true
+    admission_closed:
+      enabled: true
+      stability: alpha
+      description: 1 while all requests are refused for lack of memory, and otherwise 0.
+      unit: "{state}"
+      attributes: [extension]
+      gauge:
+        value_type: int
+        async: true
+    admission_forced_gcs:
+      enabled: true
+      stability: alpha
+      description: Garbage collections forced to learn whether memory is really short.
+      unit: "{collection}"
+      attributes: [extension]
+      sum:
+        value_type: int
+        monotonic: true
+        async: true
+    admission_in_flight:
+      enabled: true
+      stability: alpha
+      description: The memory that is set aside for requests in flight.
+      unit: By
+      attributes: [extension, stage]
+      gauge:
+        value_type: int
+        async: true
+    admission_refused:
+      enabled: true
+      stability: alpha
+      description: Requests that were refused. In a dry run, those that would have been refused at once.
+      unit: "{request}"
+      attributes: [extension, reason]
+      sum:
+        value_type: int
+        monotonic: true
+        async: true
+    admission_sender_refused:
+      enabled: true
+      stability: alpha
+      description: Refusals of the ten senders that have most. A sender is forgotten after five minutes without a request.
+      unit: "{request}"
+      attributes: [extension, sender]
+      gauge:
+        value_type: int
+        async: true
+    admission_wait_time:
+      enabled: true
+      stability: alpha
+      description: The time that requests have waited, summed.
+      unit: s
+      attributes: [extension]
+      sum:
+        value_type: double
+        monotonic: true
+        async: true
+    admission_waiting:
+      enabled: true
+      stability: alpha
+      description: Requests that are waiting.
+      unit: "{request}"
+      attributes: [extension]
+      gauge:
+        value_type: int
+        async: true
+    admission_waits:
+      enabled: true
+      stability: alpha
+      description: Times that a request had to wait. In a dry run, times that one would have had to.
+      unit: "{wait}"
+      attributes: [extension]
+      sum:
+        value_type: int
+        monotonic: true
+        async: true
