@@ -7,6 +7,8 @@ metadata:
 data:
   config.yaml: |
     extensions:
+      # After an outage, every agent sends its backlog at once.
+      admission: {}
       health_check:
         endpoint: "[${env:POD_IP}]:13133"
       selfprofiler:
@@ -17,6 +19,7 @@ data:
         protocols:
           grpc:
             endpoint: "[${env:POD_IP}]:4317"
+            middlewares: [{id: admission}]
 
     processors:
       memory_limiter: {check_interval: 1s, limit_mib: 850, spike_limit_mib: 150}
@@ -44,7 +47,7 @@ data:
         retry_on_failure: {enabled: false}
 
     service:
-      extensions: [health_check, selfprofiler]
+      extensions: [admission, health_check, selfprofiler]
       pipelines:
         metrics:
           receivers: [otlp]

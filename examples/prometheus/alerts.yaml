@@ -68,3 +68,19 @@ groups:
         annotations:
           summary: '{{ $labels.processor }} on {{ $labels.instance }} has not saved its rings for {{ $value | humanizeDuration }}.'
           description: A restart would lose what changed since. The log tells whether the file is locked, or the disk full or unwritable.
+
+      - alert: BulkheadGatewayRefusing
+        # Clients retry, so a storm that passes needs nobody. Their exporters give up after five minutes by default.
+        expr: sum by (job, instance, reason) (rate(otelcol_admission_refused{reason!="too_large"}[2m])) > 0
+        for: 4m
+        labels: {severity: warning}
+        annotations:
+          summary: The gateway {{ $labels.instance }} keeps refusing requests, for the reason {{ $labels.reason }}.
+          description: Its clients will soon drop data. For the reason memory, look for a full exporter queue. Otherwise add capacity, or slow the senders in otelcol_admission_sender_refused.
+
+      - alert: BulkheadRequestTooLarge
+        expr: sum by (job, instance) (increase(otelcol_admission_refused{reason="too_large"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The gateway {{ $labels.instance }} refuses requests that can never fit in its memory, and their data is lost.
+          description: Make the senders in otelcol_admission_sender_refused send smaller batches, or raise the gateway's limit.

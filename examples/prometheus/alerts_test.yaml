@@ -129,3 +129,33 @@ tests:
             exp_annotations:
               summary: ringclassifier on bad has not saved its rings for 15m 0s.
               description: A restart would lose what changed since. The log tells whether the file is locked, or the disk full or unwritable.
+
+  - name: gateway refusing
+    interval: 30s
+    input_series:
+      - {series: 'otelcol_admission_refused{instance="bad", reason="memory"}', values: 0+50x20}
+      - {series: 'otelcol_admission_refused{instance="brief storm", reason="line_full"}', values: 0 500 900x18}
+    alert_rule_test:
+      - {alertname: BulkheadGatewayRefusing, eval_time: 3m}
+      - alertname: BulkheadGatewayRefusing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: bad, reason: memory, severity: warning}
+            exp_annotations:
+              summary: The gateway bad keeps refusing requests, for the reason memory.
+              description: Its clients will soon drop data. For the reason memory, look for a full exporter queue. Otherwise add capacity, or slow the senders in otelcol_admission_sender_refused.
+
+  - name: request too large
+    interval: 1m
+    input_series:
+      - {series: 'otelcol_admission_refused{instance="bad", reason="too_large"}', values: 0x4 1x20}
+    alert_rule_test:
+      - {alertname: BulkheadRequestTooLarge, eval_time: 3m}
+      - alertname: BulkheadRequestTooLarge
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: The gateway bad refuses requests that can never fit in its memory, and their data is lost.
+              description: Make the senders in otelcol_admission_sender_refused send smaller batches, or raise the gateway's limit.
+      - {alertname: BulkheadRequestTooLarge, eval_time: 20m}

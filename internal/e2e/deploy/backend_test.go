@@ -137,7 +137,7 @@ func TestGatewayLosesNoScrapeToABusyBackend(t *testing.T) {
 		Env:    []string{"POD_IP=127.0.0.1", "REMOTE_WRITE_URL=" + backend.url},
 		Overlay: fmt.Sprintf(`
 receivers: {otlp: {protocols: {grpc: {endpoint: %q}}}}
-service: {extensions: []}
+service: {extensions: [admission]}
 `, endpoint),
 	}.Start(t)
 	rig.Setup{

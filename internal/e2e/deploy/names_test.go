@@ -136,6 +136,7 @@ func (q query) unknownNames(t require.TestingT, scrape rig.Samples) (unknown []s
 // eventful gives each component something to count: a spill, a failing condition, a dry run and a drop.
 const eventful = `
 extensions:
+  admission:
   selfprofiler: {directory: profiles, interval: 1s}
 receivers:
   cappedprocess: {collection_interval: 200ms, initial_delay: 0s}
@@ -164,7 +165,7 @@ connectors:
 exporters:
   nop:
 service:
-  extensions: [selfprofiler]
+  extensions: [admission, selfprofiler]
   pipelines:
     metrics:
       receivers: [cappedprocess]

@@ -78,7 +78,7 @@ func TestDrillInstallFromTags(t *testing.T) {
 	assert.Contains(t, s.run("./bulkhead", "version"), "bulkhead "+version+" ")
 
 	components := regexp.MustCompile(`gomod: (\S+)`).FindAllStringSubmatch(lines, -1)
-	require.Len(t, components, 6)
+	require.Len(t, components, 7)
 	for _, m := range components {
 		module, folder := m[1], filepath.Base(m[1])
 		s.write(folder+"/go.mod", fmt.Sprintf("module alone\ngo 1.26.0\nrequire %s %s\n", module, version))
