@@ -27,6 +27,8 @@ type trial struct {
 	weights uint64
 	// roundsToVote spaces out the votes, each of which looks at every host.
 	roundsToVote int
+	// starts and clocks are the buffers of a vote.
+	starts, clocks []int64
 	// startFixedAt is the tick from which the start can no longer move.
 	startFixedAt int64
 	dirty        bool
@@ -156,13 +158,14 @@ func (c *Classifier) advanceTrial(h *host) {
 	t.roundsToVote = len(c.hosts) / 4
 
 	startInDoubt := e.State == ringstore.Starting || c.tick < t.startFixedAt
-	var starts, clocks []int64
+	starts, clocks := t.starts[:0], t.clocks[:0]
 	for _, voter := range c.hosts {
 		scrapedTwice := voter.round > 0 || voter.cadence > 0
 		if scrapedTwice && c.tick-voter.heard <= grace && (voter.startVote != 0 || !startInDoubt) {
 			starts, clocks = append(starts, voter.startVote), append(clocks, voter.clock())
 		}
 	}
+	t.starts, t.clocks = starts, clocks
 	if len(clocks) == 0 {
 		return
 	}

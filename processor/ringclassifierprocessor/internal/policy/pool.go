@@ -110,6 +110,16 @@ func (p *pool) vacate(budget int, at, tick int64) {
 	}
 }
 
+// restore adds stored vacancies. A place may be among them many times, so only the latest count, as many as are free.
+func (p *pool) restore(budget int, stored []vacancy) {
+	all := slices.Concat(stored, p.vacancies)
+	slices.SortFunc(all, latestFirst)
+	p.lastVacated = max(p.lastVacated, all[0].at)
+	p.vacancies = slices.Clone(all[:min(len(all), budget-p.held)])
+}
+
+func latestFirst(a, b vacancy) int { return cmp.Compare(b.at, a.at) }
+
 // pullBack moves the vacancies after a timestamp to it, if they were made before a tick.
 func (p *pool) pullBack(latest, beforeTick int64) {
 	future := p.vacancies[:p.cooling(latest+1)]
@@ -121,6 +131,6 @@ func (p *pool) pullBack(latest, beforeTick int64) {
 			future[i].at = latest
 		}
 	}
-	slices.SortFunc(future, func(a, b vacancy) int { return cmp.Compare(b.at, a.at) })
+	slices.SortFunc(future, latestFirst)
 	p.lastVacated = future[0].at
 }

@@ -5,6 +5,7 @@ package policy
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
@@ -69,30 +70,39 @@ func (c *Classifier) Restore(file *ringstore.Contents) {
 		c.restoreWorkload(r, shift, excess >= 0)
 	})
 	c.restorePlaces(claimants)
-	inChunks(c, restored, c.restoreVacancies)
+	c.restoreVacancies(restored)
 }
 
-// restoreVacancies marks the places that a process has given up, so that a late sender does
-// not get them for a time when they were held. Only as many count as are free.
-func (c *Classifier) restoreVacancies(p *process) {
-	vacate := func(pool *pool, budget int, at int64) {
-		pool.vacate(budget, at, c.tick)
-		pool.vacancies = pool.vacancies[:min(len(pool.vacancies), max(budget-pool.held, 0))]
+// restoreVacancies marks the places that processes have given up, so that
+// a late sender does not get them for a time when they were held.
+func (c *Classifier) restoreVacancies(processes []*process) {
+	type place struct {
+		pool   *pool
+		budget int
 	}
-	until := p.Since
-	for _, stay := range p.Past {
-		if stay.Since != 0 {
-			vacate(&p.host.rings[stay.Ring], c.cfg.Budgets[stay.Ring], until)
+	found := map[place][]vacancy{}
+	add := func(pool *pool, budget int, at int64) {
+		if budget != 0 {
+			key := place{pool, budget}
+			found[key] = append(found[key], vacancy{at, c.tick})
 		}
-		until = stay.Since
 	}
-	if p.Present {
-		return
-	}
-	vacate(&p.host.rings[p.Ring], c.cfg.Budgets[p.Ring], p.heldUntil())
-	if p.rule != NoRule && !p.OverRule {
-		vacate(p.host.rulePool(p.rule), c.cfg.Rules[p.rule].Budget, p.heldUntil())
-	}
+	inChunks(c, processes, func(p *process) {
+		until := p.Since
+		for _, stay := range p.Past {
+			if stay.Since != 0 {
+				add(&p.host.rings[stay.Ring], c.cfg.Budgets[stay.Ring], until)
+			}
+			until = stay.Since
+		}
+		if !p.Present {
+			add(&p.host.rings[p.Ring], c.cfg.Budgets[p.Ring], p.heldUntil())
+		}
+		if !p.Present && p.rule != NoRule && !p.OverRule {
+			add(p.host.rulePool(p.rule), c.cfg.Rules[p.rule].Budget, p.heldUntil())
+		}
+	})
+	inChunks(c, slices.Collect(maps.Keys(found)), func(key place) { key.pool.restore(key.budget, found[key]) })
 }
 
 // byTick orders records as the LRU had them.
