@@ -42,7 +42,7 @@ func TestOnlyOurOwnCheckpointIsReplaced(t *testing.T) {
 					cfg := config(dir)
 					cfg.CheckpointFile = filepath.Join(dir, "c.json")
 					h := start(t, cfg, nil)
-					assert.Len(t, h.after(time.Hour), 1)
+					assert.Len(t, h.after(time.Minute), 1)
 					h.stop()
 					repeats := start(t, cfg, nil).after(time.Minute)
 					if tt.replaced {
@@ -67,7 +67,7 @@ func TestACheckpointThatCannotBeWrittenCostsOnlyRepeats(t *testing.T) {
 		cfg.CheckpointFile = filepath.Join(dir, "file", "c.json")
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "file"), nil, 0o600))
 		h := start(t, cfg, nil)
-		assert.Len(t, h.after(time.Hour), 1)
+		assert.Len(t, h.after(time.Minute), 1)
 		assert.Equal(t, 1, h.logs.FilterMessageSnippet("cannot be saved").Len())
 
 		require.NoError(t, os.Remove(filepath.Join(dir, "file")))

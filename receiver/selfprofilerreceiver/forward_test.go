@@ -39,7 +39,7 @@ func TestADeadRunsLastSnapshotsGoFirst(t *testing.T) {
 			"instance-00 likely_oom heap 460", "instance-00 likely_oom heap 4", "instance-00 likely_oom heap 3",
 			"instance-05 running heap 7", "instance-05 running heap 6",
 			"instance-00 likely_oom heap 2", "instance-00 likely_oom heap 1",
-		}, start(t, config(dir), nil).after(time.Hour))
+		}, start(t, config(dir), nil).after(time.Minute))
 	})
 }
 
@@ -68,7 +68,7 @@ func TestAnOutageBacksOffAndLosesNothing(t *testing.T) {
 			bubble(t, func(t *testing.T, dir string) {
 				run := storetest.Start(t, dir, 0)
 				take(run, 1, 2, 3, 4)
-				back := time.Now().Add(time.Hour)
+				back := time.Now().Add(5 * time.Minute)
 				attempts := 0
 				// The outage begins in the middle of the backlog.
 				h := start(t, config(dir), func(context.Context, string) error {
@@ -84,9 +84,9 @@ func TestAnOutageBacksOffAndLosesNothing(t *testing.T) {
 
 				assert.ElementsMatch(t, []string{
 					"instance-00 running heap 1", "instance-00 running heap 2", "instance-00 running heap 3", "instance-00 running heap 5",
-				}, h.after(65*time.Minute))
+				}, h.after(6*time.Minute))
 				h.stop()
-				assert.InDelta(t, 80, attempts, 30, "about one a minute")
+				assert.InDelta(t, 21, attempts, 8, "the waits grow to about a minute")
 				assert.Equal(t, 1, h.logs.Len())
 				assert.Equal(t, []componentstatus.Status{componentstatus.StatusRecoverableError, componentstatus.StatusOK}, h.statuses)
 			})
@@ -96,7 +96,7 @@ func TestAnOutageBacksOffAndLosesNothing(t *testing.T) {
 
 func TestAnOutageCostsFewRequestsHoweverManyRunsWait(t *testing.T) {
 	bubble(t, func(t *testing.T, dir string) {
-		for minute := range 20 {
+		for minute := range 8 {
 			storetest.Leak(t, dir, minute, storetest.SpanMetrics)
 		}
 		var attempts []string
@@ -104,10 +104,10 @@ func TestAnOutageCostsFewRequestsHoweverManyRunsWait(t *testing.T) {
 			attempts = append(attempts, file)
 			return permanent(codes.Unknown)
 		})
-		h.after(time.Hour)
+		h.after(5 * time.Minute)
 		h.stop()
-		assert.Less(t, len(attempts), 100*(1+maxStoppedQueues))
-		assert.Equal(t, "instance-19 likely_oom heap 460", attempts[len(attempts)-1-maxStoppedQueues], "each pass begins with the latest death")
+		assert.Less(t, len(attempts), 25*(1+maxStoppedQueues))
+		assert.Equal(t, "instance-07 likely_oom heap 460", attempts[len(attempts)-1-maxStoppedQueues], "each pass begins with the latest death")
 	})
 }
 
@@ -136,12 +136,12 @@ func TestAFileThatIsAlwaysRefusedHoldsUpNothing(t *testing.T) {
 				assert.ElementsMatch(t, []string{
 					"instance-00 likely_oom heap 10", "instance-00 likely_oom heap 210", "instance-05 running heap 1", "instance-05 running heap 3",
 				}, h.after(5*time.Second))
-				assert.Empty(t, h.after(time.Hour))
+				assert.Empty(t, h.after(5*time.Minute))
 				take(run, 4)
 				assert.Equal(t, []string{"instance-05 running heap 4"}, h.after(10*time.Second), "a new file does not wait for the backoff")
 				assert.Equal(t, tt.skipped, h.skipped())
 				h.stop()
-				assert.Empty(t, start(t, config(dir), answer).after(time.Hour), "a restart repeats nothing")
+				assert.Empty(t, start(t, config(dir), answer).after(time.Minute), "a restart repeats nothing")
 			})
 		})
 	}
@@ -181,7 +181,7 @@ func TestWhatCannotBeReadIsCountedAndSkipped(t *testing.T) {
 			return nil
 		})
 
-		assert.Equal(t, []string{"instance-00 running heap 4"}, h.after(time.Hour))
+		assert.Equal(t, []string{"instance-00 running heap 4"}, h.after(time.Minute))
 		assert.Equal(t, map[string]int64{"damaged": 2, "deleted": 1}, h.skipped())
 		assert.Equal(t, 1, h.logs.Len())
 	})

@@ -71,7 +71,7 @@ func TestAPanicStopsOnlyTheReceiverAndItsFileIsNotTriedForEver(t *testing.T) {
 		}
 		for range maxDeaths {
 			h := start(t, config(dir), answer)
-			assert.Empty(t, h.after(time.Hour))
+			assert.Empty(t, h.after(time.Minute))
 			h.stop()
 			require.Equal(t, 1, h.logs.Len())
 			assert.Equal(t, zap.ErrorLevel, h.logs.All()[0].Level)

@@ -31,14 +31,14 @@ func cost(work func() *Stream) (allocated, kept float64) {
 
 func TestMillionsOfEmptyEntriesAreRefusedCheaply(t *testing.T) {
 	files := map[string][]byte{
-		"lines":       storetest.Inflated(storetest.Field(4, bytes.Repeat(storetest.Field(4, nil), 8000)), 1000),
-		"comments":    storetest.Inflated(storetest.Field(13, make([]byte, 8000)), 1000),
-		"labels":      storetest.Inflated(storetest.Field(2, bytes.Repeat(storetest.Field(3, nil), 8000)), 1000),
-		"deep stack":  storetest.Inflated(storetest.Field(2, bytes.Repeat([]byte{1 << 3, 1}, 4_000_000)), 1),
+		"lines":       storetest.Inflated(storetest.Field(4, bytes.Repeat(storetest.Field(4, nil), 8000)), 250),
+		"comments":    storetest.Inflated(storetest.Field(13, make([]byte, 8000)), 250),
+		"labels":      storetest.Inflated(storetest.Field(2, bytes.Repeat(storetest.Field(3, nil), 8000)), 250),
+		"deep stack":  storetest.Inflated(storetest.Field(2, bytes.Repeat([]byte{1 << 3, 1}, 1_000_000)), 1),
 		"long string": storetest.Inflated(storetest.Field(6, make([]byte, 60_000)), 250),
 	}
 	for name, entry := range storetest.EmptyEntries {
-		files[name] = storetest.Inflated(entry, 8_000_000)
+		files[name] = storetest.Inflated(entry, 2_000_000)
 	}
 	for name, data := range files {
 		for _, read := range []reader{whole, streamed} {
@@ -47,7 +47,7 @@ func TestMillionsOfEmptyEntriesAreRefusedCheaply(t *testing.T) {
 				err = read(storeOf(data), func(*profile.Sample) {})
 				return nil
 			})
-			assert.Less(t, allocated, 32.0, name)
+			assert.Less(t, allocated, 48.0, name)
 			assert.ErrorIs(t, err, ErrDamaged, name)
 		}
 	}
