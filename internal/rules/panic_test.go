@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
@@ -61,6 +63,24 @@ func TestPanicInTheWalkRefusesOnlyThatBatch(t *testing.T) {
 		sortGoodBatch()
 		assert.Equal(t, []bool{false, true}, healthy)
 	})
+}
+
+type faultyCounter struct{ noop.Int64Counter }
+
+func (faultyCounter) Add(context.Context, int64, ...metric.AddOption) { panic("injected") }
+
+func TestPanicInCountingLosesNoData(t *testing.T) {
+	core, logs := observer.New(zap.DebugLevel)
+	telemetry, _ := counted(zap.New(core))
+	telemetry.Items = faultyCounter{}
+	sorter := rules.NewSorter[plog.Logs](mustCompile(t, rules.Logs, drop("r", `log.body == "a"`)), telemetry)
+	for range 3 {
+		result, err := sorter.Sort(t.Context(), records(t, "a", "b"))
+		require.NoError(t, err)
+		assert.Equal(t, []rules.Part[plog.Logs]{{Batch: records(t, "b"), Items: 1}}, result.Parts)
+	}
+	require.Equal(t, 1, logs.Len())
+	assert.Contains(t, logs.All()[0].ContextMap()["stack"], "faultyCounter")
 }
 
 // A faultyContext panics when OTTL reads the client's address from it.

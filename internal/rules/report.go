@@ -82,10 +82,14 @@ func (s *Sorter[B]) LogWarnings() {
 
 // report counts one batch. No rule has taken anything from a batch that is refused.
 func (r *reporter) report(ctx context.Context, w *walk) {
+	// The batch is whole by now, so a panic here need not cost it.
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			r.reportPanic(newPanicError("counting a batch", recovered), "the batch passes, but is not fully counted")
+		}
+	}()
 	if w.firstPanic != nil {
 		r.reportPanic(w.firstPanic, "the condition fails, and its error_mode applies")
-	} else {
-		r.reportNoPanic()
 	}
 	if r.table.items.trail.full() || r.table.events != nil && r.table.events.trail.full() {
 		r.fullOnce.Do(func() {
@@ -111,6 +115,7 @@ func (r *reporter) report(ctx context.Context, w *walk) {
 				zap.Int64("failures_in_batch", c.errors), zap.Error(c.failure))
 		}
 	}
+	r.reportNoPanic()
 }
 
 func (r *reporter) mayLog(rule int32) bool {

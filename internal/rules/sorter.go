@@ -61,7 +61,8 @@ func NewSorter[B Batch](t *Table, telemetry Telemetry) *Sorter[B] {
 // Sort takes batch apart; the caller must use only the result. If a condition fails
 // under error_mode propagate, the result has no parts, and the error names the rule.
 //
-// A panic outside OTTL is an error too, because a batch that is half taken apart cannot be passed on.
+// A panic in the walk is an error too. pdata's lists have nil elements while items are being removed, so the
+// batch can be neither passed on nor offered again: the next component to read it would panic.
 // The state of that walk is not used again, so the next batch starts afresh.
 func (s *Sorter[B]) Sort(ctx context.Context, batch B) (result Result[B], err error) {
 	defer func() {
