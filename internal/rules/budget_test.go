@@ -88,15 +88,18 @@ func TestLongRunOfEqualitiesIsIndexedOnlySoDeep(t *testing.T) {
 	assert.EqualValues(t, 1, result.Parts[0].Items)
 }
 
-func TestPatternsThatCompileToTooMuchAreRefusedBeforeTheyAreParsed(t *testing.T) {
-	for _, template := range []string{
-		`IsMatch(metric.name, "^web#-[a-z]{900}$")`,
-		`IsMatch(Concat([metric.name], ""), "^web#-\\pL{20}$")`,
-		`ExtractPatterns(metric.name, "^(?P<id>#[a-z]{900})$")["id"] != nil`,
+// Compiled, the patterns of the first table take over 60 MiB. Those of the second only look as if they would.
+func TestPatternsWithLongRepeatsAreAcceptedAndCompiledOnlyWhenNeeded(t *testing.T) {
+	for _, conditions := range [][]string{
+		numbered(500, `IsMatch(log.body, "^user#=[a-z]{900}$")`),
+		numbered(100, `IsMatch(log.body, "user#=[\\p{L}\\p{N}]{1,255}")`),
 	} {
-		err := checkMetrics(drop("r", numbered(2500, template)...), drop("unseen", "1 =="))
-		require.ErrorContains(t, err, "compile to over 256 MiB", template)
-		assert.NotContains(t, err.Error(), "unseen")
+		before := heapMiB()
+		sorter := rules.NewSorter[plog.Logs](mustCompile(t, rules.Logs, drop("r", conditions...)), uncounted())
+		result, err := sorter.Sort(t.Context(), records(t, "user7="+strings.Repeat("a", 900), "user7=!"))
+		require.NoError(t, err)
+		assert.Equal(t, records(t, "user7=!"), result.Parts[0].Batch)
+		assert.Less(t, heapMiB()-before, 16)
+		runtime.KeepAlive(sorter)
 	}
-	assert.NoError(t, checkMetrics(drop("r", numbered(2500, `metric.name == "^web#-[a-z]{900}$"`)...)), "a string is no pattern")
 }

@@ -19,7 +19,6 @@ type condition struct {
 	source  syntax.Source
 	context *ottlContext
 	bare    bool // the rule named the context, so paths need not
-	ottl    *evaluator
 
 	root     *term
 	fallback []string // the terms that are left to OTTL
@@ -68,9 +67,10 @@ func (l ladder) validate(text string, named *ottlContext) (*condition, error) {
 	}
 	var best error
 	for _, context := range candidates {
-		eval, err := context.parse(text, c.bare)
+		// The evaluator is not kept. It holds the compiled patterns, and only terms that are left to OTTL need one.
+		_, err := context.parse(text, c.bare)
 		if err == nil {
-			c.context, c.ottl = context, eval
+			c.context = context
 			return c, nil
 		}
 		// The context that read furthest is the one that was meant.

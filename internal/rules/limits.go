@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/bulkhead-otel/bulkhead/internal/rules/internal/pattern"
 	"github.com/bulkhead-otel/bulkhead/internal/rules/internal/syntax"
 )
 
@@ -17,8 +16,6 @@ const (
 	maxTableBytes     = 4 << 20
 	maxConditionBytes = 64 << 10
 	maxNameBytes      = 256
-	// A short pattern such as `[a-z]{900}` compiles to a long program, in OTTL and again here.
-	maxProgramBytes = 256 << 20
 	// OTTL's parser backtracks, and its time multiplies with each level of brackets.
 	maxDepth = 10
 )
@@ -55,25 +52,5 @@ func checkLimits(key string, list []RouteRule) error {
 			}
 		}
 	}
-	if len(errs) > 0 {
-		return errors.Join(errs...)
-	}
-	return checkPrograms(key, list)
-}
-
-// checkPrograms stops at the condition that takes the table past its limit.
-func checkPrograms(key string, list []RouteRule) error {
-	total := 0
-	for i, r := range list {
-		for j, text := range r.Conditions {
-			for _, expr := range syntax.Scan(text).Patterns() {
-				total += pattern.ProgramBytes(expr)
-			}
-			if total > maxProgramBytes {
-				return fmt.Errorf("%s: conditions[%d]: the patterns up to here compile to over %d MiB, which is the limit; "+
-					`write + for long repeats such as {900}, and [a-z] for Unicode classes such as \pL`, ruleKey(key, i, r.Name), j, maxProgramBytes>>20)
-			}
-		}
-	}
-	return nil
+	return errors.Join(errs...)
 }

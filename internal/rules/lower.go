@@ -34,7 +34,8 @@ func newLowerer(l ladder) *lowerer {
 func (lw *lowerer) lower(c *condition) {
 	if c.root = lw.expr(c, c.source.Parse(), false); c.root == nil {
 		c.fallback, c.patterns = nil, nil
-		c.root = c.leave(c.source, c.context, c.ottl)
+		eval, _ := c.context.parse(c.source.String(), c.bare) // It has been validated.
+		c.root = c.leave(c.source, c.context, eval)
 	}
 }
 
@@ -192,9 +193,6 @@ func (lw *lowerer) opaque(c *condition, s syntax.Source) *term {
 				return c.leave(s, context, eval)
 			}
 		}
-	}
-	if text == c.source.String() {
-		return c.leave(s, c.context, c.ottl)
 	}
 	eval, err := c.context.parse(text, c.bare)
 	if err != nil {

@@ -138,7 +138,7 @@ func (t *Table) arrange() {
 		}
 		r.warning = earlier.review(r)
 		for _, c := range r.conditions {
-			c.source, c.ottl = syntax.Source{}, nil // most of a large table's memory
+			c.source = syntax.Source{} // Its tokens would be much of a large table's memory.
 		}
 	}
 	ix := indexer{rules: t.rules, budget: budget{left: maxIndexBytes}}

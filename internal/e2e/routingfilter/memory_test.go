@@ -16,7 +16,7 @@ import (
 )
 
 func TestValidateOfTwentyThousandPatternsStaysSmall(t *testing.T) {
-	const limit = 800 << 20
+	const limit = 400 << 20
 	var conditions []string
 	for i := range 20_000 {
 		conditions = append(conditions, fmt.Sprintf(`IsMatch(metric.name, "^web%d-[0-9][0-9][0-9]$")`, i))

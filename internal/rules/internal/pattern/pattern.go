@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"strings"
+	"sync"
 )
 
 // maxSearches is the most searches for one value, past which regexp is used.
@@ -16,7 +17,9 @@ const maxSearches = 32
 
 // Pattern is a compiled expression. It is safe for concurrent use.
 type Pattern struct {
-	re *regexp.Regexp
+	// re compiles the expression when it is first needed, which for most patterns is never.
+	// Its program would be most of a table's memory: that of `[a-z]{900}` has 900 instructions.
+	re func() *regexp.Regexp
 
 	literal bool // exact and globs stand for re
 	size    Expansion
@@ -30,14 +33,12 @@ type Pattern struct {
 // Compile parses an expression in the syntax of package regexp. It calls mayExpand before
 // it multiplies the alternatives out, and leaves the matching to regexp if that is refused.
 func Compile(expr string, mayExpand func(Expansion) bool) (*Pattern, error) {
-	re, err := regexp.Compile(expr)
-	if err != nil {
-		return nil, err
-	}
 	tree, err := syntax.Parse(expr, syntax.Perl)
 	if err != nil {
 		return nil, err
 	}
+	// Package regexp refuses only what the parser does.
+	re := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 	p := &Pattern{re: re, required: newNeedle(required(tree))}
 	size, ok := measure(tree)
 	if !ok || !mayExpand(size) {
@@ -61,9 +62,6 @@ func Compile(expr string, mayExpand func(Expansion) bool) (*Pattern, error) {
 		}
 	}
 	p.literal, p.size, p.exact, p.globs = true, size, exact, globs
-	if !p.oneLine {
-		p.re = nil // Match has no use for it, and it is most of a pattern's memory.
-	}
 	return p, nil
 }
 
@@ -77,7 +75,7 @@ func Suffix(suffix string) *Pattern { return &Pattern{literal: true, globs: []gl
 func (p *Pattern) Match(s string) bool {
 	if !p.literal {
 		_, ok := p.required.after(s)
-		return ok && p.re.MatchString(s)
+		return ok && p.re().MatchString(s)
 	}
 	if len(p.exact) > 0 {
 		if _, ok := p.exact[s]; ok {
@@ -87,7 +85,7 @@ func (p *Pattern) Match(s string) bool {
 	for i := range p.globs {
 		if p.globs[i].match(s) {
 			// A glob lets `.*` cross lines, so it can only match too much.
-			return !p.oneLine || strings.IndexByte(s, '\n') < 0 || p.re.MatchString(s)
+			return !p.oneLine || strings.IndexByte(s, '\n') < 0 || p.re().MatchString(s)
 		}
 	}
 	return false

@@ -153,25 +153,6 @@ func (s Source) Mentions(names ...string) bool {
 	})
 }
 
-// Patterns lists the string literals that are given to the converters which compile a regular expression.
-func (s Source) Patterns() []string {
-	var patterns []string
-	var compiles []bool // for each open bracket
-	for i, t := range s.tokens {
-		switch {
-		case t.nesting() > 0:
-			compiles = append(compiles, s.slice(max(i-1, 0), i).Mentions("IsMatch", "ExtractPatterns"))
-		case len(compiles) == 0:
-		case t.nesting() < 0:
-			compiles = compiles[:len(compiles)-1]
-		case t.kind == quoted && compiles[len(compiles)-1]:
-			text, _ := unquote(t.text)
-			patterns = append(patterns, text)
-		}
-	}
-	return patterns
-}
-
 // Roots lists the first segment of each path: a context, or the start of a bare path.
 // A name that some lambda declares is left out everywhere.
 func (s Source) Roots() []string {
