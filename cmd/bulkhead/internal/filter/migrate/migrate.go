@@ -67,24 +67,45 @@ type migration struct {
 // Migrate edits each config of the file. A filter that it cannot translate is left in place, and so is a config
 // whose pipelines it cannot find or whose result it cannot write. It fails only if that is so of every config.
 func Migrate(file *configfile.File) (Result, error) {
-	var (
-		done  []*migration
-		notes []string
-		errs  []error
-	)
+	// Verifying reads the whole file back, so it is done after each config only if that is needed to find a bad one.
+	var a attempt
+	err := file.Try(func() error {
+		a = migrateEach(file, func(*configfile.File, []*migration) error { return nil })
+		return verify(file, a.done)
+	})
+	if err != nil {
+		a = migrateEach(file, verify)
+	}
+	if len(a.done) == 0 {
+		return Result{}, errors.Join(a.errs...)
+	}
+	return Result{Config: file.Bytes(), Notes: a.notes}, nil
+}
+
+// An attempt is the outcome of one pass over the configs of a file.
+type attempt struct {
+	done  []*migration
+	notes []string
+	errs  []error
+}
+
+// migrateEach keeps the edits of each migration that check accepts, together with those before it.
+func migrateEach(file *configfile.File, check func(*configfile.File, []*migration) error) attempt {
+	var a attempt
 	for _, m := range migrations(file) {
-		if err := file.Try(func() error { return m.run(done) }); err != nil {
-			errs = append(errs, err)
-			notes = append(notes, err.Error()+"; this config stays as it is")
+		withThis := append(slices.Clip(a.done), m)
+		err := file.Try(func() error {
+			return m.run(func() error { return check(file, withThis) })
+		})
+		if err != nil {
+			a.errs = append(a.errs, err)
+			a.notes = append(a.notes, err.Error()+"; this config stays as it is")
 			continue
 		}
-		done = append(done, m)
-		notes = append(notes, m.notes...)
+		a.done = withThis
+		a.notes = append(a.notes, m.notes...)
 	}
-	if len(done) == 0 {
-		return Result{}, errors.Join(errs...)
-	}
-	return Result{Config: file.Bytes(), Notes: notes}, nil
+	return a
 }
 
 func migrations(file *configfile.File) []*migration {
@@ -101,8 +122,8 @@ func migrations(file *configfile.File) []*migration {
 	return all
 }
 
-// run records its edits in the file, which already has those of the earlier migrations.
-func (m *migration) run(earlier []*migration) error {
+// run records its edits in the file, and then calls check.
+func (m *migration) run(check func() error) error {
 	if err := m.findChains(); err != nil {
 		return err
 	}
@@ -123,7 +144,7 @@ func (m *migration) run(earlier []*migration) error {
 	}
 	m.chooseRemovals()
 	m.write()
-	if err := verify(m.file, append(slices.Clip(earlier), m)); err != nil {
+	if err := check(); err != nil {
 		return m.file.Errorf(m.section, "cannot rewrite %s without changing something else (%w); "+
 			"write processors and the pipelines' lists without anchors, in plain block style", m.subject(), err)
 	}

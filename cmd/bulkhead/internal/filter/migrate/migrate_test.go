@@ -101,6 +101,30 @@ func TestConfigThatCannotBeMigratedHoldsUpNoOther(t *testing.T) {
 	}
 }
 
+func TestWorkGrowsInStepWithTheNumberOfConfigs(t *testing.T) {
+	const config = "- processors: {filter/a: {log_conditions: ['true']}}\n  service: {pipelines: {logs: {processors: [filter/a]}}}\n"
+	allocations := func(configs int) float64 {
+		return testing.AllocsPerRun(1, func() {
+			result, err := migrateText(strings.Repeat(config, configs))
+			require.NoError(t, err)
+			require.NotContains(t, string(result.Config), "filter/a")
+		})
+	}
+	assert.Less(t, allocations(50), 15*allocations(5))
+}
+
+func TestNameThatKubernetesWouldReadAsABoolIsQuoted(t *testing.T) {
+	for _, name := range []string{"off", "On", "yes", "NO", "y", "n", "true"} {
+		result, err := migrateText(strings.ReplaceAll(`
+processors:
+  filter/NAME: {log_conditions: ['true']}
+service: {pipelines: {logs: {processors: [filter/NAME]}}}
+`, "NAME", name))
+		require.NoError(t, err)
+		assert.Contains(t, string(result.Config), "name: '"+name+"'")
+	}
+}
+
 func TestErrors(t *testing.T) {
 	for text, want := range map[string]string{
 		oneFilter: "config.yaml:1: no service::pipelines here",

@@ -189,9 +189,11 @@ func (r *renderer) adopt(n *yaml.Node) string {
 
 var (
 	plainWord   = regexp.MustCompile(`^[A-Za-z][\w./-]*$`)
-	keyword     = regexp.MustCompile(`^(?i:true|false|null)$`)
 	unprintable = regexp.MustCompile(`[\p{Cc}\x{2028}\x{2029}\x{FEFF}\x{FFFE}\x{FFFF}]`)
 )
+
+// keyword also has the bools of YAML 1.1, as which Helm and Kubernetes read a config that is part of their files.
+var keyword = regexp.MustCompile(`^(?i:true|false|null|yes|no|on|off|y|n)$`)
 
 // scalar writes a string on one line, in the lightest quotes that can hold it.
 func scalar(s string) string {
