@@ -78,7 +78,7 @@ type State struct {
 	ID uint64
 	// WorkloadKey is a hash of the identity, up to the end of the workload.
 	WorkloadKey uint64
-	// Kept is the timestamp of the last scrape that an interval passed.
+	// Kept is the timestamp of the last scrape that an interval passed, or zero if a marker has ended the series since.
 	Kept int64
 	// Past holds its earlier rings, newest first.
 	Past     [3]Stay

@@ -130,6 +130,65 @@ func TestDeltasAndMarkersAlwaysPass(t *testing.T) {
 	})
 }
 
+// nextMarkers builds the markers with which a receiver ends the series of the processes.
+func (r *replay) nextMarkers(fakes ...*fake) pmetric.Metrics {
+	md := r.next(fakes...)
+	for _, rm := range md.ResourceMetrics().All() {
+		markEnded(rm)
+	}
+	return md
+}
+
+func TestTheFirstScrapeAfterAMarkerPasses(t *testing.T) {
+	for name, between := range map[string]func(*replay){
+		"in one run":     func(*replay) {},
+		"after a reload": (*replay).restart,
+		"after a kill": func(r *replay) {
+			r.flush()
+			r.kill()
+			r.start()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(t *testing.T, r *replay) {
+				all := thinned(r, 100)
+				for range 10 {
+					r.scrapeFor(r.step, all...)
+					r.send(r.nextMarkers(all...))
+					between(r)
+					r.scrape(all...)
+					require.Equal(t, [6]int{4: 100}, countRings(all))
+					r.scrape(all...)
+					require.Less(t, countRings(all)[4], 30, "the second scrape is thinned again")
+				}
+				assert.Empty(t, r.warnings())
+			})
+		})
+	}
+}
+
+func TestAMarkerChangesNoRetryAndAnEmptyResourceIsNoMarker(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		all := thinned(r, 100)
+		r.scrapeFor(time.Minute, all...)
+		empty := pmetric.NewMetrics()
+		for _, f := range all {
+			f.resource(empty)
+		}
+		r.send(empty)
+		last := r.next(all...)
+		r.send(clone(last))
+		first := ringsOf(all)
+		require.Less(t, countRings(all)[4], 30, "an empty resource has ended no series")
+
+		r.send(r.nextMarkers(all...))
+		r.send(last)
+		assert.Equal(t, first, ringsOf(all))
+		r.scrape(all...)
+		assert.Equal(t, [6]int{4: 100}, countRings(all), "the retry is older than the marker, so it has resumed no series")
+	})
+}
+
 func TestOneMarkerOfAnyTypeOutlivesItsScrape(t *testing.T) {
 	marker := pmetric.DefaultDataPointFlags.WithNoRecordedValue(true)
 	for name, add := range map[string]func(pmetric.Metric){

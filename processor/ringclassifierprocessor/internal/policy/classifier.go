@@ -100,6 +100,7 @@ func (c *Classifier) Observe(s *Sighting) Verdict {
 	}
 	c.startTrial(s.Time)
 	p := c.findNext(key, s)
+	resumes := false
 	switch {
 	case p == nil && s.Time != 0 && !s.Ended:
 		if p = c.admit(key, s); p == nil {
@@ -108,7 +109,9 @@ func (c *Classifier) Observe(s *Sighting) Verdict {
 	case p == nil, s.Time == 0 && !p.Present:
 		return c.lend(s)
 	case s.Ended:
+		c.noteMarker(p, s)
 	default:
+		resumes = p.Kept == 0 && s.Time > p.Seen
 		c.update(p, s)
 	}
 
@@ -117,7 +120,7 @@ func (c *Classifier) Observe(s *Sighting) Verdict {
 		v.Suspect, v.Growth = true, float64(p.Floors.Growth)
 	}
 	if interval := c.rings(v.Arm)[v.Ring].Interval; interval > 0 && s.Time != 0 && len(s.Metrics) > 0 {
-		v.Thin = !p.pass(s, int64(interval)) && !p.senders.several()
+		v.Thin = !p.pass(s, int64(interval), resumes) && !p.senders.several()
 	}
 	if p.senders.several() {
 		c.logSeveralSenders(p)

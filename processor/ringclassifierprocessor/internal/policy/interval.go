@@ -25,12 +25,22 @@ const (
 	sourceEvery = 4
 )
 
+// noteMarker makes the next scrape pass, also after a restart, as the marker has ended
+// the series in the backend. A resource without any point has no time, and ends nothing.
+func (c *Classifier) noteMarker(p *process, s *Sighting) {
+	if s.Time != 0 && p.Kept != 0 {
+		p.Kept = 0
+		c.markDirty(p)
+	}
+}
+
 // pass reports whether a scrape goes on. Time is cut into slots of one interval,
 // shifted by the key of the process, and the first scrape of each slot passes.
 //
 // So does one with a metric or a source that the slot has not passed yet. Two sources
 // can report one process at different times, and the later would always lose.
-func (p *process) pass(s *Sighting, interval int64) bool {
+// And so does one that resumes its series, being the first new scrape after a marker.
+func (p *process) pass(s *Sighting, interval int64, resumes bool) bool {
 	if p.passes == nil {
 		p.passes = &passes{}
 		if p.Kept != 0 {
@@ -59,7 +69,7 @@ func (p *process) pass(s *Sighting, interval int64) bool {
 			*had |= covered
 			return true
 		}
-		if at != 0 && at >= start && at-start < interval {
+		if !resumes && at != 0 && at >= start && at-start < interval {
 			passed |= *had
 			rival = rival || *had&nameMask == metrics&nameMask
 		}
