@@ -43,8 +43,14 @@ func (l *pathLock) discard() {
 	}
 }
 
-// lock reports false if giveUp is closed first.
+// lock reports false if it has to wait and giveUp is closed first.
 func (l *pathLock) lock(giveUp <-chan struct{}) bool {
+	// One select over both would choose at random, and could drop a last flush that nothing holds up.
+	select {
+	case l.held <- struct{}{}:
+		return true
+	default:
+	}
 	select {
 	case l.held <- struct{}{}:
 		return true

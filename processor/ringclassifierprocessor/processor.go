@@ -81,7 +81,7 @@ func startEngine(ctx context.Context, set processor.Settings, cfg *Config, uptim
 		b.sighting.Source = func() uint64 { return e.reader.source(b.sighting.attributes) }
 		return b
 	}
-	e.state = openStateFile(ctx, cfg.State, e.classifier, e.classifying)
+	e.state = openStateFile(ctx, set.ID, cfg.State, e.classifier, e.classifying)
 	if err := e.registerTelemetry(set.ID); err != nil {
 		e.stop(ctx)
 		return nil, err

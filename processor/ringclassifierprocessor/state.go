@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/collector/component"
 	"go.uber.org/zap"
 
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
@@ -47,24 +48,24 @@ type stateFile struct {
 	stopping, abandoned, stopped chan struct{}
 
 	size, errors atomic.Int64
-	synced       atomic.Pointer[time.Time]
+	synced       *atomic.Pointer[time.Time]
 }
 
 // openStateFile loads the state before it returns, so that the first scrape has it.
 // If the disk stalls, it returns without, and the state is merged in when it comes.
-func openStateFile(ctx context.Context, cfg StateConfig, classifier *policy.Classifier, classifying *feature) *stateFile {
+func openStateFile(ctx context.Context, id component.ID, cfg StateConfig, classifier *policy.Classifier, classifying *feature) *stateFile {
 	released := make(chan struct{})
 	s := &stateFile{
 		cfg: cfg, classifier: classifier, status: classifying.status,
 		saving:       &feature{status: classifying.status, loss: "ring state is not saved"},
 		classifying:  classifying,
 		path:         usePathLock(cfg.Path),
+		synced:       lastSavedBy(id, cfg.Path),
 		releaseStart: sync.OnceFunc(func() { close(released) }),
 		stopping:     make(chan struct{}),
 		abandoned:    make(chan struct{}),
 		stopped:      make(chan struct{}),
 	}
-	s.synced.Store(new(time.Now()))
 	go s.run()
 	select {
 	case <-released:

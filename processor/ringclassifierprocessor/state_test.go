@@ -5,15 +5,18 @@ package ringclassifierprocessor
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"hash/crc32"
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/consumer/consumertest"
@@ -226,6 +229,52 @@ func TestAFileThatComesLateAddsItsPointsToTheExperiment(t *testing.T) {
 		r.flush()
 		assert.EqualValues(t, (12+5)*3*len(all), r.metric("experiment_points_in"))
 		assert.EqualValues(t, len(all), r.metric("experiment_processes"))
+	})
+}
+
+func TestReloadsDoNotHideThatNothingIsSaved(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		require.NoError(t, os.Mkdir(r.cfg.State.Path, 0o700))
+		r.start()
+		for range 10 {
+			time.Sleep(time.Minute)
+			r.factory = newFactory(func() time.Duration { return r.uptime })
+			r.restart()
+		}
+		assert.EqualValues(t, 600, r.metric("state_age"))
+
+		require.NoError(t, os.Remove(r.cfg.State.Path))
+		r.restart()
+		assert.Zero(t, r.metric("state_age"))
+	})
+}
+
+func TestTheStateAgeOfALockedOutProcessorIsItsOwn(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		set := processortest.NewNopSettings(metadata.Type)
+		set.ID = component.NewIDWithName(metadata.Type, "holder")
+		holder, err := r.factory.CreateMetrics(t.Context(), set, r.cfg, consumertest.NewNop())
+		require.NoError(t, err)
+		require.NoError(t, holder.Start(t.Context(), componenttest.NewNopHost()))
+		defer func() { assert.NoError(t, holder.Shutdown(t.Context())) }()
+
+		r.start()
+		requireOutage(r, "another collector", r.spawnMany(1, "a", "worker", 0, 1))
+	})
+}
+
+func TestAShutdownThatCannotWaitStillWritesEverything(t *testing.T) {
+	run(t, func(t *testing.T, r *replay) {
+		canceled, cancel := context.WithCancel(t.Context())
+		cancel()
+		for want := 1; want <= 20; want++ {
+			r.start()
+			r.scrape(r.spawn("a", "worker", 0, 1))
+			require.NoError(t, r.processor.Shutdown(canceled))
+			synctest.Wait()
+			r.stop()
+			require.Len(t, r.stored().Processes, want)
+		}
 	})
 }
 
