@@ -182,18 +182,10 @@ func TestAPageThatIsItsOwnChild(t *testing.T) {
 func TestAFileThatWasHandledAsText(t *testing.T) {
 	want := sample(60)
 	path, file := writeFile(t, want)
-	for _, mangled := range [][]byte{
-		bytes.ReplaceAll(file, []byte("\n"), []byte("\r\n")),
-		bytes.ToValidUTF8(file, []byte("\uFFFD")),
-		slices.Concat([]byte("\uFEFF"), file),
-	} {
-		if _, err := parseAll(mangled); err != nil {
-			// No page is in its place any longer, so nothing proves that the file is ours.
-			requireUntouched(t, mangled)
-		} else {
-			require.Error(t, requireRecovers(t, path, want, mangled).Damage)
-		}
-	}
+	require.Error(t, requireRecovers(t, path, want, bytes.ReplaceAll(file, []byte("\n"), []byte("\r\n"))).Damage)
+	// These move every page from its place, so nothing proves that the file is ours.
+	requireUntouched(t, bytes.ToValidUTF8(file, []byte("\uFFFD")))
+	requireUntouched(t, slices.Concat([]byte("\uFEFF"), file))
 	assert.NoError(t, requireRecovers(t, path, want, append(file, '\n')).Damage)
 }
 
