@@ -125,10 +125,12 @@ func swap(path string, keepOld bool) error {
 }
 
 // finishReplacement completes a swap that a kill interrupted between its two renames.
+// Without a damaged file there was no such swap, and the replacement may be unfinished.
 func finishReplacement(path string) error {
 	_, old := os.Lstat(path)
 	_, replacement := os.Lstat(path + replacementSuffix)
-	if errors.Is(old, fs.ErrNotExist) && replacement == nil {
+	_, damaged := os.Lstat(path + DamagedSuffix)
+	if errors.Is(old, fs.ErrNotExist) && replacement == nil && damaged == nil {
 		return os.Rename(path+replacementSuffix, path)
 	}
 	return nil

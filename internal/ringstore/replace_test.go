@@ -147,6 +147,28 @@ func TestALowerLimitKeepsTheMostRecentAndShrinksTheFile(t *testing.T) {
 	}
 }
 
+func TestAKillWhileShrinkingLosesNothingAndLeavesNothing(t *testing.T) {
+	interrupted := func() string {
+		path, _ := writeFile(t, sample(60))
+		_, err := writeReplacement(path, sample(10))
+		require.NoError(t, err)
+		require.NoError(t, os.Truncate(path+replacementSuffix, 2*int64(pageSize)))
+		return path
+	}
+
+	path := interrupted()
+	_, contents := mustOpen(t, path)
+	assert.Equal(t, sample(60), contents)
+	assert.NoFileExists(t, path+replacementSuffix)
+
+	// An operator who removes the file gets a new one, and not the unfinished replacement.
+	path = interrupted()
+	require.NoError(t, os.Remove(path))
+	_, contents = mustOpen(t, path)
+	assert.Equal(t, &Contents{}, contents)
+	assert.NoFileExists(t, path+replacementSuffix)
+}
+
 func TestALowerLimitLeavesALockedFileAlone(t *testing.T) {
 	path, _ := writeFile(t, sample(20))
 	mustOpen(t, path)

@@ -63,6 +63,8 @@ func Open(path string, limit int) (*Store, *Contents, error) {
 		}
 		return nil, contents, errors.Join(fmt.Errorf("cannot open %q for writing: %w", path, err), s.Close())
 	}
+	// A kill may have left an unfinished replacement. Mostly there is none to remove.
+	_ = os.Remove(path + replacementSuffix)
 	return s, contents, nil
 }
 
@@ -123,6 +125,10 @@ func (s *Store) open(checked uint64) (err error) {
 	})
 	if errors.Is(err, berrors.ErrTimeout) {
 		return ErrLocked
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Op == "write" && checked == 0 {
+		// A full disk has cut our new file short. Nothing in it would show that it is ours, but an empty one is taken.
+		return errors.Join(err, os.Truncate(s.path, 0))
 	}
 	if err != nil {
 		return err

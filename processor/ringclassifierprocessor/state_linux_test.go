@@ -50,6 +50,20 @@ func TestAFullDisk(t *testing.T) {
 	})
 }
 
+func TestAFileThatAFullDiskCutShortAtItsCreationIsNotTakenForForeign(t *testing.T) {
+	inOwnProcess(t, func(t *testing.T, r *replay) {
+		var limit syscall.Rlimit
+		require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+		require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 2 * uint64(os.Getpagesize()), Max: limit.Max}))
+		r.start()
+		all := r.spawnMany(10, "a", "worker", 0.1, 1)
+		requireOutage(r, "file too large", all)
+
+		require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+		requireRecovery(r, all)
+	})
+}
+
 func TestADamagedFileStaysWhileAFullDiskHasNoRoomForItsReplacement(t *testing.T) {
 	inOwnProcess(t, func(t *testing.T, r *replay) {
 		settledHost(r)
