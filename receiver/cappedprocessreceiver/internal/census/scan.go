@@ -18,7 +18,7 @@ import (
 const (
 	// Rotation is the number of scrapes in which the memory and the group of every process are read afresh, even if it has not run.
 	Rotation = 16
-	// statRotation is the same for its stat, which is only a safeguard: nothing else in it should change while a process sleeps.
+	// statRotation is the same for its stat. That read is only a safeguard, as statDue and recheck cover the known changes to a sleeper.
 	statRotation = 4 * Rotation
 	// minLooks is the progress that a scan makes however late it is.
 	minLooks = 64
@@ -54,7 +54,7 @@ const (
 type process struct {
 	pid, parent int32
 	start       uint64
-	newSince    uint64 // if it started before this, what it used before the first read is no increase
+	newSince    uint64 // a process with this PID that started earlier is not new: what it used before its first read is no increase
 	clock       uint64 // as it was just before the last read
 	looked      uint64 // see Census.looks
 	flags       Set[flag]
@@ -183,9 +183,7 @@ func (c *Census) look(i int) {
 	// The clock comes first: if the process runs after it, the next scrape sees that.
 	clock := c.source.Clock(p.pid)
 	ran := clock == 0 || clock != p.clock
-	// The rest of a cut name can appear later, when the process sets its title.
-	nameDue := p.flags.Has(nameCut) && c.turn(p, Rotation)
-	if ran || nameDue || p.flags.Has(unsettled) || c.turn(p, statRotation) {
+	if ran || c.statDue(p) {
 		c.read(i, clock)
 		return
 	}
@@ -198,6 +196,20 @@ func (c *Census) look(i int) {
 	// The kernel can reclaim the memory of a sleeping process, and others can move it to another cgroup.
 	c.readMemory(p)
 	c.assignGroup(p)
+}
+
+// statDue tells whether the stat of a process that has not run must be read in this scrape.
+func (c *Census) statDue(p *process) bool {
+	switch {
+	case p.flags.Has(unsettled):
+		return true
+	case !c.turn(p, Rotation):
+		return false
+	}
+	// Nothing shows when a hidden parent exits and the process gets a new one.
+	parentHidden := p.parent != 0 && c.ancestor(p.parent) == nil
+	// The rest of a cut name can appear later, when the process sets its title.
+	return parentHidden || p.flags.Has(nameCut) || c.turn(p, statRotation)
 }
 
 var hashSeed = maphash.MakeSeed()
@@ -218,7 +230,7 @@ func (c *Census) read(i int, clock uint64) {
 	}
 	if p.flags.Has(known) && p.start != stat.Start { // The PID was reused.
 		c.bury(p)
-		p = &process{pid: p.pid, newSince: p.start}
+		p = &process{pid: p.pid, newSince: p.newSince}
 		c.table[i] = p
 	}
 	first := !p.flags.Has(known)
@@ -250,6 +262,7 @@ func (c *Census) read(i int, clock uint64) {
 	} else {
 		c.count(p, stat)
 	}
+	p.newSince = p.start // Whatever takes this PID next is new, unless it is found hidden.
 
 	image := stat.Image ^ maphash.Bytes(hashSeed, stat.Name)
 	changed := first || image != p.image

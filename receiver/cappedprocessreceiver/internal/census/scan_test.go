@@ -87,3 +87,38 @@ func TestTheMemoryOfARollupIsExact(t *testing.T) {
 	clear(p.Fails)
 	assert.Equal(t, p.Memory.Resident, resident())
 }
+
+func TestASleeperWhoseParentExitsOutOfViewHasItsNewParentWithinARotation(t *testing.T) {
+	const hidden = 99
+	f := newFixture(t, Policy{MaxProcesses: 10})
+	for pid := int32(2); pid <= 10; pid++ {
+		f.Spawn(pid, hidden, "orphan", 4096)
+	}
+	f.scrape()
+	for pid := int32(2); pid <= 10; pid++ {
+		f.Processes[pid].Parent = 1
+	}
+	for range Rotation - 1 {
+		f.scrape()
+	}
+	for _, row := range f.scrape().Rows[1:10] {
+		assert.Equal(t, int32(1), row.Resource.Parent, "the parent of %d", row.Resource.PID)
+	}
+}
+
+func TestThePastOfAHiddenProcessThatReusedAPIDIsNoIncrease(t *testing.T) {
+	f := newFixture(t, Policy{})
+	earlier := f.Spawn(2, 1, "earlier", 4096)
+	f.scrape()
+	f.Reap(earlier)
+	p := f.Spawn(2, 1, "hidden", 4096)
+	p.Fails["stat"] = fs.ErrPermission
+	f.Run(p, 3_600_000, 0)
+	f.scrape()
+	f.scrape()
+
+	clear(p.Fails)
+	r := f.scrape()
+	require.Equal(t, 2, r.InOther)
+	assert.Zero(t, rollupOf(r, Other).Counters.User)
+}
