@@ -17,7 +17,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/metadata"
 )
 
-// shutdownWait is how long Shutdown waits for a scrape, and then again for the pipeline to take the last markers.
+// shutdownWait is how long Shutdown waits for a scan of the host. It is also the deadline of the last markers.
 const shutdownWait = 2 * time.Second
 
 // processReceiver is the Collector's scraper controller, with a Shutdown that ends every series and does not hang on a read.
@@ -60,7 +60,8 @@ func newReceiver(cfg *Config, set receiver.Settings, next consumer.Metrics) (rec
 }
 
 func (r *processReceiver) Shutdown(ctx context.Context) error {
-	// The controller waits for the scrape in progress, however long it takes.
+	// The controller waits for the scrape in progress, however long it takes. Only its reads are
+	// abandoned: a scrape that has reached the pipeline is data that a retry may still deliver.
 	timer := time.AfterFunc(shutdownWait, r.scraper.abandon)
 	defer timer.Stop()
 	err := r.Metrics.Shutdown(ctx)
