@@ -250,7 +250,7 @@ func TestOfAnUnreportedCrashLoopTheLatestDeathsAreLogged(t *testing.T) {
 		require.Len(t, deaths, maxPostMortems)
 		for i, death := range deaths {
 			assert.Equal(t, ids[4-i], death.ContextMap()["run"])
-			assert.Contains(t, death.ContextMap()["suspects"], "span_metrics")
+			assert.Contains(t, death.ContextMap()["suspects"], "span_metrics", death.ContextMap()["problems"])
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -242,4 +243,17 @@ func BenchmarkPrune(b *testing.B) {
 		require.NoError(b, err)
 		require.Empty(b, pruned.Deleted)
 	}
+}
+
+// A collector prunes and marks dead runs at the same time, as it starts.
+func TestAFileIsAddedToADeadRunWhileItIsPruned(t *testing.T) {
+	dir := t.TempDir()
+	w := begin(t, dir, epoch)
+	require.NoError(t, w.Close())
+	pruneOnce := sync.OnceFunc(func() { prune(t, dir, "", Retention{MaxSize: oneMiB, MaxAge: day}, epoch) })
+	require.NoError(t, openStore(t, dir).publishInDeadRun(w.ID(), reportedFile, func(*os.File) error {
+		pruneOnce()
+		return nil
+	}))
+	assert.True(t, read(t, dir, w).Reported)
 }

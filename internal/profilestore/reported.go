@@ -24,7 +24,7 @@ func (s *Store) setReportState(id string, length int64) error {
 	if s.root == nil {
 		return errCopy
 	}
-	return publishIn(s.root, id, reportedFile, func(f *os.File) error { return f.Truncate(length) })
+	return s.publishInDeadRun(id, reportedFile, func(f *os.File) error { return f.Truncate(length) })
 }
 
 func (s *Store) reportState(id string) (reported bool, attempts int64) {

@@ -32,7 +32,21 @@ func (s *Store) Settle() error {
 		}
 		if kills := info.Cgroup.killsNow(); kills != nil {
 			write := asJSON(observation{OOMKills: kills})
-			err = errors.Join(err, publishIn(s.root, id, observedFile, func(f *os.File) error { return write(f) }))
+			err = errors.Join(err, s.publishInDeadRun(id, observedFile, func(f *os.File) error { return write(f) }))
+		}
+	}
+	return err
+}
+
+// publishInDeadRun adds a file to a run that is over. A Prune, in this process or
+// in another, may delete the temporary file as one that the run left behind. Each
+// Prune passes a run once, so a few tries are enough.
+func (s *Store) publishInDeadRun(id, name string, write func(*os.File) error) (err error) {
+	const tries = 4
+	for range tries {
+		err = publishIn(s.root, id, name, write)
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
 		}
 	}
 	return err
