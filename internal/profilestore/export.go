@@ -22,10 +22,10 @@ type Destination interface {
 }
 
 // Export copies a run's files, so that FromFS reads the same run from them,
-// outcome included. It holds no profile in memory. A run or a file that has gone
-// is left out in silence. The error is that of Add.
+// outcome included. It holds at most 1 MiB of a profile in memory. A run or a file
+// that has gone is left out in silence. The error is that of Add.
 func (s *Store) Export(id string, to Destination) error {
-	e := exporter{s, to}
+	e := exporter{store: s, to: to, head: new(bytes.Buffer)}
 	run, err := s.Summary(id)
 	if err != nil {
 		e.skip(id, err)
@@ -61,6 +61,8 @@ func (s *Store) Export(id string, to Destination) error {
 type exporter struct {
 	store *Store
 	to    Destination
+	// head holds the start of the profile that is being copied.
+	head *bytes.Buffer
 }
 
 func (e exporter) add(name string, data []byte) error {
@@ -101,16 +103,26 @@ func (e exporter) copyStart(name string, limit int64) error {
 	return e.add(name, data)
 }
 
-// copyProfile reads the file twice. An archive cannot take back a file that fails
-// halfway, so the first reading finds out whether all of it can be read.
+// copyProfile reads the whole file before it adds any of it, as an archive cannot
+// take back a file that fails halfway. It keeps the start, which is all of an ordinary
+// profile, and reads only the rest again. Linux counts a page that is read twice
+// in the container's working set, which would otherwise grow by the whole store.
 func (e exporter) copyProfile(name string) error {
+	const maxHeadSize = 1 << 20
 	f, err := e.store.Open(name)
 	if err != nil {
 		e.skip(name, err)
 		return nil
 	}
 	defer f.Close()
-	size, err := io.Copy(io.Discard, io.LimitReader(f, maxProfileSize+1))
+	e.head.Reset()
+	headSize, err := e.head.ReadFrom(io.LimitReader(f, maxHeadSize))
+	if err != nil {
+		e.skip(name, err)
+		return nil
+	}
+	restSize, err := io.Copy(io.Discard, io.LimitReader(f, maxProfileSize))
+	size := headSize + restSize
 	if err == nil && size > maxProfileSize {
 		err = fmt.Errorf("it is larger than %d MiB", maxProfileSize>>20)
 	}
@@ -122,5 +134,5 @@ func (e exporter) copyProfile(name string) error {
 		e.skip(name, err)
 		return nil
 	}
-	return e.to.Add(name, size, io.NewSectionReader(again, 0, size))
+	return e.to.Add(name, size, io.MultiReader(e.head, io.NewSectionReader(again, headSize, restSize)))
 }

@@ -169,7 +169,7 @@ func (r *Run) repairTimes(inID time.Time) {
 	}
 	if !r.Ended.IsZero() && !validTime(r.Ended) {
 		r.note(infoFile, fmt.Errorf(`"ended" is not used: %w`, errTimeRange))
-		r.Ended = time.Time{}
+		r.Ended = time.Time{} // LastSeen would otherwise return it.
 		r.Ended = r.LastSeen()
 	}
 }
