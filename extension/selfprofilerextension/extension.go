@@ -165,6 +165,8 @@ func (p *profiler) NotReady() error {
 	defer cancel()
 	snapshot := p.spawn(waiting, jobShutdown, func(context.Context) { p.routineSnapshot(profilestore.TriggerShutdown, false) })
 	p.await("shutdown", snapshot)
+	// If it is late, Shutdown waits for it too, since the end of the process would cut it short.
+	p.tasks = append(p.tasks, snapshot)
 	return nil
 }
 

@@ -5,6 +5,8 @@ package selfprofilerextension
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -14,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/otel/metric"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 )
 
 // stallingCounter stands in for a disk that holds up a snapshot, as a fake clock cannot see a system call.
@@ -59,5 +63,45 @@ func TestAStalledSnapshotIsReportedAndOutlastsReloads(t *testing.T) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		assert.Equal(t, []componentstatus.Status{componentstatus.StatusRecoverableError, componentstatus.StatusOK}, r.statuses)
+	})
+}
+
+// On a slow disk a snapshot can reach the run's directory before its lock does.
+func TestARunWhoseLockIsLateDoesNotReportItsOwnDeath(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := prepare(t, t.TempDir(), roomy)
+		run := runIn(r.directory)
+		run.writer = profilestore.NewWriter(r.directory, profilestore.Info{Started: time.Now()})
+		require.NoError(t, os.Mkdir(filepath.Join(r.directory, run.writer.ID()), 0o750))
+		_, err := run.writer.Snapshot(time.Now(), profilestore.TriggerStart, profilestore.Details{}, streamed(profilestore.Heap))
+		require.NoError(t, err)
+		stalled := run.lockFor(jobDirectory)
+		stalled <- struct{}{}
+		r.start()
+		synctest.Wait()
+		<-stalled
+		synctest.Wait()
+
+		assert.Zero(t, r.logs.FilterMessageSnippet("died").Len())
+		assert.Zero(t, r.value("previous_run"))
+		assert.False(t, r.stored().Reported, "its real death would never be logged")
+	})
+}
+
+func TestShutdownWaitsForASlowShutdownSnapshot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, t.TempDir(), roomy)
+		synctest.Wait()
+		resumed := make(chan struct{})
+		r.telemetry.SelfprofilerSnapshots = stallingCounter{resumed: resumed}
+		time.AfterFunc(diskWait+time.Second, func() { close(resumed) })
+		require.NoError(t, r.NotReady())
+		require.NoError(t, r.Shutdown(t.Context()))
+		select {
+		case <-resumed:
+		default:
+			assert.Fail(t, "the process would have ended in the middle of the snapshot")
+			<-resumed
+		}
 	})
 }

@@ -57,7 +57,10 @@ func (p *profiler) lookBack(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		p.lookAt(store, id)
+		// On a slow disk this run may not have its lock yet, and would look dead.
+		if id != p.run.writer.ID() {
+			p.lookAt(store, id)
+		}
 	}
 }
 
