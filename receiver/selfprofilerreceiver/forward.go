@@ -24,7 +24,7 @@ import (
 const (
 	// maxStoppedQueues ends a pass, so that an outage costs the same few requests whatever the backlog.
 	maxStoppedQueues = 3
-	// maxDeaths is how often a file may take the process or the receiver with it.
+	// maxDeaths is how often in a row a file may take the process or the receiver with it.
 	maxDeaths = 3
 )
 
@@ -127,7 +127,7 @@ func (e pipelineError) Unwrap() error { return e.error }
 
 var errDeaths = fmt.Errorf("the collector died, or the receiver panicked, in %d attempts to send it", maxDeaths)
 
-// send records the attempt as a death before it begins, and takes that back if it returns.
+// send records the attempt as a death before it begins. An attempt that returns clears the count.
 func (p *pass) send(t *task, progress *progress) error {
 	attempt := progress.start(t)
 	if attempt.Deaths >= maxDeaths {
@@ -136,7 +136,7 @@ func (p *pass) send(t *task, progress *progress) error {
 	attempt.Deaths++
 	p.saveCheckpoint()
 	err := p.sendParts(t, attempt)
-	attempt.Deaths--
+	attempt.Deaths = 0
 	if *attempt == (started{}) {
 		delete(progress.Started, t.name())
 	}
@@ -148,11 +148,9 @@ func (p *pass) sendParts(t *task, attempt *started) error {
 		if err != nil {
 			return err
 		}
+		// This part could be read, and a kill during the wait for the backend is not the file's doing.
 		deaths := attempt.Deaths
-		if part.last {
-			// The reading is over, so a kill during the wait for the backend is not this file's doing.
-			attempt.Deaths--
-		}
+		attempt.Deaths = 0
 		p.saveCheckpoint()
 		// A panic in the pipeline still counts, as the checkpoint is saved after it.
 		attempt.Deaths = deaths
@@ -161,6 +159,11 @@ func (p *pass) sendParts(t *task, attempt *started) error {
 		}
 		attempt.position = part.end
 		p.progressed = true
+		if !part.last {
+			// The reading of the next part is a new attempt.
+			attempt.Deaths = 1
+			p.saveCheckpoint()
+		}
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ type progress struct {
 
 // started is what is remembered of a file between attempts.
 type started struct {
-	// Deaths counts the attempts during which the process died or the receiver panicked.
+	// Deaths counts the attempts in a row during which the process died or the receiver panicked.
 	Deaths int `json:"deaths,omitempty"`
 	position
 }

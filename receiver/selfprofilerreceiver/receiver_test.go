@@ -85,7 +85,7 @@ func TestAPanicStopsOnlyTheReceiverAndItsFileIsNotTriedForEver(t *testing.T) {
 }
 
 // What the checkpoint holds during a request is what a kill at that moment would leave.
-func TestAKillCountsAgainstAFileOnlyWhileItIsBeingRead(t *testing.T) {
+func TestAKillDuringARequestDoesNotCountAgainstItsFile(t *testing.T) {
 	bubble(t, func(t *testing.T, dir string) {
 		run := storetest.Start(t, dir, 0)
 		run.Take(profilestore.TriggerInterval, storetest.Moment{Heap: slices.Repeat([]storetest.Sample{{Value: 1}}, 2*maxRequestSamples+1)})
@@ -98,9 +98,9 @@ func TestAKillCountsAgainstAFileOnlyWhileItIsBeingRead(t *testing.T) {
 			return err
 		}).stop()
 		assert.Equal(t, []started{
-			{Deaths: 1},
-			{Deaths: 1, position: position{Parts: 1, Samples: maxRequestSamples}},
-			{Deaths: 0, position: position{Parts: 2, Samples: 2 * maxRequestSamples}},
+			{},
+			{position: position{Parts: 1, Samples: maxRequestSamples}},
+			{position: position{Parts: 2, Samples: 2 * maxRequestSamples}},
 		}, marks)
 	})
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pprofile"
-	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
@@ -26,6 +25,16 @@ import (
 )
 
 func acceptAll(pprofile.Profiles) int { return http.StatusOK }
+
+// addUpInUse accepts each request, and adds its bytes in use to total.
+func addUpInUse(total *atomic.Int64) func(pprofile.Profiles) int {
+	return func(batch pprofile.Profiles) int {
+		for _, bytes := range inUseByLeaf(batch) {
+			total.Add(bytes)
+		}
+		return http.StatusOK
+	}
+}
 
 // sidecar is a collector with the receiver and no extension, so that all it does is the receiver's.
 func sidecar(dir string, backend *choosyBackend) rig.Setup {
@@ -90,12 +99,7 @@ func TestForwardingALargeProfileCostsLittleAndLosesNothing(t *testing.T) {
 		require.NoError(t, err)
 	}
 	var inUse atomic.Int64
-	backend := newChoosyBackend(t, func(batch pprofile.Profiles) int {
-		for _, bytes := range inUseByLeaf(batch) {
-			inUse.Add(bytes)
-		}
-		return http.StatusOK
-	})
+	backend := newChoosyBackend(t, addUpInUse(&inUse))
 	assert.Less(t, forwardingCost(t, dir, backend, awaitNothingPending), 60)
 	assert.Equal(t, int64(2*stacks/10*storetest.MiB/2), inUse.Load())
 }
@@ -148,19 +152,11 @@ func TestAStalledDiskDoesNotHoldUpTheReceiversReload(t *testing.T) {
 			if stalled == "snapshot" {
 				path = filesOfRun(t, dir, "*.heap.pb.gz")[2]
 			}
-			// While a write lease is held, another process's open blocks, as it does on a stalled disk.
-			lease, err := os.Open(path)
-			require.NoError(t, err)
-			defer lease.Close()
-			_, err = unix.FcntlInt(lease.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
-			require.NoError(t, err)
+			lease, awaitReader := stallReaders(t, path)
 
 			backend := newChoosyBackend(t, acceptAll)
 			c := sidecar(dir, backend).Start(t)
-			rig.Until(t, "the receiver to open the file", func() bool {
-				state, err := unix.FcntlInt(lease.Fd(), unix.F_GETLEASE, 0)
-				return err == nil && state != unix.F_WRLCK
-			})
+			awaitReader()
 			if stalled == "snapshot" {
 				c.WaitLog("The disk is slow or stalled")
 			}
