@@ -169,6 +169,25 @@ func TestABacklogThatIsTooOldHoldsUpNothingAndIsGivenUp(t *testing.T) {
 	})
 }
 
+// Such a backlog is never given up, as the error might as well be an outage.
+func TestAfterAnOutageRecentFilesDoNotWaitBehindOldOnesThatAlwaysFail(t *testing.T) {
+	bubble(t, func(t *testing.T, dir string) {
+		run := storetest.Start(t, dir, 0)
+		take(run, slices.Repeat([]int64{1}, 100)...)
+		take(run, 7, 7, 7, 7, 7)
+		back := time.Now().Add(15 * time.Minute)
+		h := start(t, config(dir), func(_ context.Context, file string) error {
+			if time.Now().Before(back) || strings.HasSuffix(file, "heap 1") {
+				return permanent(codes.Unknown)
+			}
+			return nil
+		})
+		assert.Empty(t, h.after(time.Until(back)))
+		take(run, 7)
+		assert.Len(t, h.after(time.Minute), 6)
+	})
+}
+
 func TestWhatCannotBeReadIsCountedAndSkipped(t *testing.T) {
 	bubble(t, func(t *testing.T, dir string) {
 		take(storetest.Start(t, dir, 0), 1, 2, 3, 4)

@@ -79,6 +79,15 @@ func (p *planner) plan(store *profilestore.Store) (plan, error) {
 	return next, failure
 }
 
+// retryFromNewest makes each queue's next retry begin with its newest file.
+func (p *planner) retryFromNewest() {
+	for _, run := range p.runs {
+		for _, q := range run.queues {
+			q.failedSeq = 0
+		}
+	}
+}
+
 func (p *planner) state(id string) *runState {
 	if p.runs[id] == nil {
 		p.runs[id] = &runState{queues: map[profilestore.Kind]*queue{}}

@@ -49,6 +49,8 @@ type forwarder struct {
 	backoff    *backoff.ExponentialBackOff
 	// retryAt is when the files that failed are tried again. It is zero if none did.
 	retryAt time.Time
+	// outage says that a new file has failed, and that the pipeline has accepted nothing in that pass or since.
+	outage bool
 	// skipLogged is when a skipped file was last logged.
 	skipLogged time.Time
 	standby    bool
@@ -158,14 +160,28 @@ func (f *forwarder) poll(running, sending context.Context) bool {
 
 	plan, planErr := f.planner.plan(store)
 	f.telemetry.SelfprofilerReceiverPendingSnapshots.Record(sending, plan.pending)
-	if time.Now().Before(f.retryAt) && !slices.ContainsFunc(plan.queues, (*queue).hasNew) {
+	hasNew := slices.ContainsFunc(plan.queues, (*queue).hasNew)
+	if time.Now().Before(f.retryAt) && !hasNew {
 		return false
 	}
 	p := pass{forwarder: f, store: store, running: running, sending: sending}
 	p.run(plan)
 	f.saveCheckpoint()
 	f.health.record(opForward, errors.Join(p.failure, planErr))
+	f.scheduleRetry(&p, hasNew)
+	return p.progressed
+}
 
+// scheduleRetry decides when the files that failed in a pass are tried again, and from which file on.
+func (f *forwarder) scheduleRetry(p *pass, hadNew bool) {
+	switch {
+	case p.accepted && f.outage:
+		// The retries have worked their way back to old files, which the backend may refuse for their age.
+		f.planner.retryFromNewest()
+		f.outage = false
+	case !p.accepted && p.failure != nil && hadNew:
+		f.outage = true
+	}
 	if p.accepted || p.failure == nil {
 		f.backoff.Reset()
 	}
@@ -173,7 +189,6 @@ func (f *forwarder) poll(running, sending context.Context) bool {
 	if p.failure != nil {
 		f.retryAt = time.Now().Add(f.backoff.NextBackOff())
 	}
-	return p.progressed
 }
 
 // claimCheckpoint reports whether this receiver is the one to send, and if so loads the checkpoint.
