@@ -83,4 +83,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The gateway {{ $labels.instance }} refuses requests that can never fit in its memory, and their data is lost.
-          description: Make the senders in otelcol_admission_sender_refused send smaller batches, or raise the gateway's limit.
+          description: The gateway's log names the sender, as too_large_from. Make it send smaller batches, or raise the gateway's limit.

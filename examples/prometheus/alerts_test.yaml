@@ -157,5 +157,5 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: The gateway bad refuses requests that can never fit in its memory, and their data is lost.
-              description: Make the senders in otelcol_admission_sender_refused send smaller batches, or raise the gateway's limit.
+              description: The gateway's log names the sender, as too_large_from. Make it send smaller batches, or raise the gateway's limit.
       - {alertname: BulkheadRequestTooLarge, eval_time: 20m}

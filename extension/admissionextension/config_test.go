@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/confmap"
+	"go.opentelemetry.io/collector/extension/extensioncapabilities"
 )
 
 func parse(t *testing.T, yaml string) *confmap.Conf {
@@ -31,11 +31,20 @@ func TestValidateNamesEveryBadKey(t *testing.T) {
 }
 
 func TestOnlyServersThatNameTheExtensionSetTheLargestMessage(t *testing.T) {
-	receivers := parse(t, `
-otlp: {protocols: {grpc: {max_recv_msg_size_mib: 16, middlewares: [{id: auth}, {id: admission}]}, http: }}
-jaeger: {protocols: {grpc: {max_recv_msg_size_mib: 8, middlewares: [{id: admission}]}}}
-otlp/other: {protocols: {grpc: {max_recv_msg_size_mib: 64, middlewares: [{id: admission/other}]}}}
-odd: {max_recv_msg_size_mib: many, middlewares: 3}
+	h := start(t, "{}")
+	config := parse(t, `
+receivers:
+  otlp: {protocols: {grpc: {max_recv_msg_size_mib: 16, middlewares: [{id: auth}, {id: admission}]}, http: }}
+  jaeger: {protocols: {grpc: {max_recv_msg_size_mib: 8, middlewares: [{id: admission}]}}}
+  otlp/other: {protocols: {grpc: {max_recv_msg_size_mib: 64, middlewares: [{id: admission/other}]}}}
+  odd: {max_recv_msg_size_mib: many, middlewares: 3}
 `)
-	assert.Equal(t, int64(16*mib), largestGRPCMessage(receivers.ToStringMap(), component.MustNewID("admission")))
+	require.NoError(t, h.NotifyConfigSnapshot(t.Context(), extensioncapabilities.NewConfigSnapshot(config, nil)))
+	assert.Equal(t, int64(16*mib), h.maxGRPCMessage)
+}
+
+func TestTwoDoorsOnOneServerAreAClearError(t *testing.T) {
+	config := parse(t, "receivers: {otlp: {protocols: {grpc: {middlewares: [{id: admission}, {id: admission/other}]}}}}")
+	err := start(t, "{}").NotifyConfigSnapshot(t.Context(), extensioncapabilities.NewConfigSnapshot(config, nil))
+	assert.ErrorContains(t, err, "'receivers::otlp::protocols::grpc::middlewares'")
 }

@@ -7,6 +7,6 @@
 // in flight, before they are decompressed or decoded.
 //
 // http.go and grpc.go take a request through the two stages that package policy
-// describes. gate.go puts a lock and a clock around that policy, and monitor.go does
+// describes. door.go puts a lock and a clock around that policy, and monitor.go does
 // what no request does: it ends waits, forces a rare garbage collection, and reports.
 package admissionextension

@@ -33,14 +33,14 @@ var (
 // maxSenderName bounds a name that comes from a header.
 const maxSenderName = 128
 
-// admission is the extension. All receivers that name it share its gate.
+// admission is the extension. All receivers that name it share its door.
 type admission struct {
 	cfg       *Config
 	set       extension.Settings
 	telemetry *metadata.TelemetryBuilder
 	limit     probe.Limit
-	gate      *gate
-	// maxGRPCMessage is the largest message that any gRPC receiver behind the gate accepts.
+	door      *lockedDoor
+	// maxGRPCMessage is the largest message that any gRPC receiver behind the door accepts.
 	maxGRPCMessage int64
 
 	host    component.Host
@@ -58,7 +58,7 @@ func newAdmission(set extension.Settings, cfg *Config, readHeap func(limit int64
 		return nil, err
 	}
 	a := &admission{cfg: cfg, set: set, telemetry: telemetry, limit: limit, maxGRPCMessage: defaultMaxGRPCMessage}
-	a.gate = newGate(limit.Bytes, readHeap, cfg.DryRun, a.reportPanic)
+	a.door = newLockedDoor(limit.Bytes, readHeap, cfg.DryRun, a.reportPanic)
 	return a, nil
 }
 
@@ -70,17 +70,17 @@ func (a *admission) reportPanic(err error) {
 
 func (a *admission) Start(_ context.Context, host component.Host) error {
 	a.host = host
-	heap := a.gate.readHeap(a.limit.Bytes)
+	heap := a.door.readHeap(a.limit.Bytes)
 	a.set.Logger.Info("Bounding the memory of requests",
 		zap.Int64("limit_mib", a.limit.Bytes/mib), zap.String("limit_source", a.limit.Source),
 		zap.Int64("ceiling_mib", heap.Ceiling()/mib), zap.Bool("dry_run", a.cfg.DryRun))
-	if heap.GoMemLimit >= heap.Limit {
-		a.set.Logger.Warn("GOMEMLIMIT is not below the memory limit, so much of the limit is left for garbage. Set it to about two thirds of the limit")
+	if !heap.HasSafeGoMemLimit() {
+		a.set.Logger.Warn("GOMEMLIMIT is unset, or over 90% of the memory limit, so much of the limit is left for garbage. Set it to about two thirds of the limit")
 	}
 
 	ctx, stop := context.WithCancel(context.Background())
 	a.stop = stop
-	m := &monitor{gate: a.gate, cfg: a.cfg, logger: a.set.Logger, host: host}
+	m := &monitor{door: a.door, cfg: a.cfg, logger: a.set.Logger, host: host}
 	a.running.Go(func() { m.run(ctx) })
 	return a.observe()
 }
@@ -91,8 +91,13 @@ func (a *admission) NotifyConfigSnapshot(_ context.Context, snapshot extensionca
 	if config == nil {
 		return nil
 	}
-	a.maxGRPCMessage = max(defaultMaxGRPCMessage, largestGRPCMessage(config.Get("receivers"), a.set.ID))
-	allowance := withDoor(a.gate, (*policy.Door).MaxAllowance)
+	for _, s := range serversThatName(a.set.ID, "receivers", config.Get("receivers")) {
+		if err := s.validate(); err != nil {
+			return err
+		}
+		a.maxGRPCMessage = max(a.maxGRPCMessage, min(s.MaxRecvMsgSizeMiB, maxLimitMiB)*mib)
+	}
+	allowance := withDoor(a.door, (*policy.Door).MaxAllowance)
 	if a.maxGRPCMessage > max(allowance, defaultMaxGRPCMessage) {
 		a.set.Logger.Warn("A receiver's 'max_recv_msg_size_mib' is more than can be set aside for one upload. "+
 			"Only a few gRPC requests are read at once, and a few of that size can still exhaust memory. Lower it",
@@ -102,13 +107,13 @@ func (a *admission) NotifyConfigSnapshot(_ context.Context, snapshot extensionca
 }
 
 func (a *admission) Ready() error {
-	a.gate.do(func(d *policy.Door, now time.Time) { d.SetStopping(now, false) })
+	a.door.do(func(d *policy.Door, now time.Time) { d.SetStopping(now, false) })
 	return nil
 }
 
 // NotReady sends waiting clients away, since a receiver's Shutdown waits for all of its requests.
 func (a *admission) NotReady() error {
-	a.gate.do(func(d *policy.Door, now time.Time) { d.SetStopping(now, true) })
+	a.door.do(func(d *policy.Door, now time.Time) { d.SetStopping(now, true) })
 	return nil
 }
 

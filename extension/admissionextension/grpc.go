@@ -33,6 +33,10 @@ const (
 	// maxDiscarding messages at a time are read in order to be refused, each within discardTime.
 	maxDiscarding = 2
 	discardTime   = time.Second
+
+	// handOverTime is how long a decoded message may take to reach the interceptor. In between,
+	// gRPC waits for the client to end its side of the call, and then the authenticator runs.
+	handOverTime = 5 * time.Second
 )
 
 // GetGRPCServerOptions implements extensionmiddleware.GRPCServer.
@@ -83,6 +87,8 @@ type call struct {
 	// cancel ends the reading of the message. gRPC then answers Canceled, which OTLP clients retry.
 	cancel context.CancelFunc
 	ticket atomic.Pointer[ticket]
+	// handOver cancels a unary call that does not reach the interceptor.
+	handOver *time.Timer
 	// message is the last one received, and err says why it was not decoded.
 	message any
 	err     error
@@ -130,7 +136,7 @@ func (h *grpcHandler) screen(ctx context.Context, info *tap.Info) (context.Conte
 		return callCtx, nil
 	}
 	var err error
-	h.gate.do(func(d *policy.Door, now time.Time) {
+	h.door.do(func(d *policy.Door, now time.Time) {
 		if reason := d.Screen(now, c.sender); reason != "" {
 			err = newRefusal(d, reason)
 		}
@@ -157,6 +163,13 @@ func (h *grpcHandler) HandleRPC(ctx context.Context, event stats.RPCStats) {
 		c := callOf(ctx)
 		c.message = event.Payload
 		c.err = h.decode(ctx, c, event)
+		switch {
+		case c.stream && ctx.Err() != nil:
+			// The call may have ended already, on another goroutine.
+			c.leave()
+		case !c.stream && !c.exempt && !h.cfg.DryRun:
+			c.handOver = time.AfterFunc(handOverTime, c.cancel)
+		}
 	case *stats.End:
 		c := callOf(ctx)
 		c.leave()
@@ -180,7 +193,7 @@ func (h *grpcHandler) begin(ctx context.Context, c *call, event *stats.Begin) {
 		// The other half is left for serving the request, or for the refusal to arrive.
 		maxWait = min(maxWait, time.Until(deadline)/2)
 	}
-	t := h.gate.newTicket(c.sender, maxWait, c.cancel)
+	t := h.door.newTicket(c.sender, maxWait, c.cancel)
 	c.ticket.Store(t)
 	if refused := t.arrive(ctx, h.maxGRPCMessage); refused != nil {
 		h.discard(ctx, c)
@@ -207,7 +220,7 @@ func (h *grpcHandler) decode(ctx context.Context, c *call, event *stats.InPayloa
 		t := c.ticket.Load()
 		if c.stream {
 			c.leave()
-			t = h.gate.newTicket(c.sender, h.cfg.MaxWait, nil)
+			t = h.door.newTicket(c.sender, h.cfg.MaxWait, nil)
 			t.request.Stream = true
 			c.ticket.Store(t)
 		}
@@ -232,8 +245,12 @@ func (h *grpcHandler) decode(ctx context.Context, c *call, event *stats.InPayloa
 }
 
 func interceptUnary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-	if err := callOf(ctx).err; err != nil {
-		return nil, err
+	c := callOf(ctx)
+	if c.handOver != nil {
+		c.handOver.Stop()
+	}
+	if c.err != nil {
+		return nil, c.err
 	}
 	return next(ctx, request)
 }

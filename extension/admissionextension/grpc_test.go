@@ -200,6 +200,14 @@ func TestGRPCStalledUploadsMakeWay(t *testing.T) {
 	assert.Equal(t, codes.Canceled, status.Code(last.RecvMsg(&wrapperspb.BytesValue{})))
 }
 
+func TestGRPCCallThatNeverEndsItsSideGivesItsShareBack(t *testing.T) {
+	h := start(t, "{}")
+	stream := h.serveGRPC().openExport(t.Context(), t)
+	require.NoError(t, stream.SendMsg(wrapperspb.Bytes(nil)))
+	assert.Equal(t, codes.Canceled, status.Code(stream.RecvMsg(&wrapperspb.BytesValue{})))
+	assert.Equal(t, int64(1), h.stats().Admitted)
+}
+
 func TestGRPCHealthChecksPassAClosedDoorAndStreamsOutlastIt(t *testing.T) {
 	h := start(t, "{max_wait: 10ms}")
 	s := h.serveGRPC()

@@ -48,6 +48,7 @@ func start(t *testing.T, yaml string) *harness {
 
 	h := &harness{t: t, metrics: componenttest.NewTelemetry()}
 	set := metadatatest.NewSettings(h.metrics)
+	set.ID = component.MustNewID("admission")
 	core, logs := observer.New(zap.InfoLevel)
 	set.Logger = zap.New(core)
 	h.logs = logs
@@ -92,7 +93,7 @@ func (h *harness) awaitStatuses(want ...componentstatus.Status) {
 	})
 }
 
-func (h *harness) stats() policy.Stats { return withDoor(h.gate, (*policy.Door).Stats) }
+func (h *harness) stats() policy.Stats { return withDoor(h.door, (*policy.Door).Stats) }
 
 func (h *harness) await(what string, done func(policy.Stats) bool) {
 	h.t.Helper()
@@ -111,11 +112,11 @@ func (h *harness) fillHeap() {
 
 // occupy fills both pools until the test ends. The ticket that it returns fills the upload pool, and stands in the second line.
 func (h *harness) occupy() *ticket {
-	running := h.gate.newTicket("running", time.Hour, nil)
+	running := h.door.newTicket("running", time.Hour, nil)
 	require.Nil(h.t, running.processAtCost(h.t.Context(), 0, 32*mib))
-	uploaded := h.gate.newTicket("uploaded", time.Hour, nil)
+	uploaded := h.door.newTicket("uploaded", time.Hour, nil)
 	require.Nil(h.t, uploaded.arrive(h.t.Context(), 1))
-	h.gate.do(func(d *policy.Door, now time.Time) { d.Process(now, &uploaded.request, 16*mib, 32*mib) })
+	h.door.do(func(d *policy.Door, now time.Time) { d.Process(now, &uploaded.request, 16*mib, 32*mib) })
 	h.t.Cleanup(running.leave)
 	h.t.Cleanup(uploaded.leave)
 	return uploaded

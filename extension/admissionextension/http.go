@@ -15,15 +15,16 @@ import (
 )
 
 const (
-	// unknownBodyAllowance is for a compressed or chunked body. It also covers the decompressor's window.
-	unknownBodyAllowance = 8 * mib
-	// allowanceStep is how much more an upload asks for when it has used its allowance.
-	allowanceStep = mib
+	// windowAllowance is for a body whose decompressor may have a large window.
+	windowAllowance = 8 * mib
 
 	// A client may have left during a wait longer than longWait. The HTTP/1 server
 	// looks for that only once the body has been read, and gets goneCheck to do so.
 	longWait  = 250 * time.Millisecond
 	goneCheck = 2 * time.Millisecond
+
+	// drainTime is how long the rest of a body that can never fit is read and dropped.
+	drainTime = 5 * time.Second
 )
 
 // GetHTTPHandler implements extensionmiddleware.HTTPServer.
@@ -42,7 +43,7 @@ func (a *admission) serveHTTP(w http.ResponseWriter, r *http.Request, next http.
 		return
 	}
 	interrupted := false
-	t := a.gate.newTicket(senderName(r.Header.Get(a.cfg.Sender.Header), r.RemoteAddr), a.cfg.MaxWait, func() {
+	t := a.door.newTicket(senderName(r.Header.Get(a.cfg.Sender.Header), r.RemoteAddr), a.cfg.MaxWait, func() {
 		interrupted = true
 		// This fails only behind a middleware that hides the connection. The read then lasts until the client goes.
 		_ = http.NewResponseController(w).SetReadDeadline(time.Unix(1, 0))
@@ -55,25 +56,41 @@ func (a *admission) serveHTTP(w http.ResponseWriter, r *http.Request, next http.
 			// A read that has timed out cancels the context of every later request on the connection.
 			w.Header().Set("Connection", "close")
 		}
+		if refused.retryAfter == 0 {
+			drain(w, r)
+		}
 		refused.writeHTTP(w, r)
 		return
 	}
 	defer body.Close()
-	admitted := *r
-	admitted.Body = body
-	next.ServeHTTP(w, &admitted)
+	// The request is not copied, as the server's telemetry reads the route that the receiver sets on it.
+	r.Body = body
+	next.ServeHTTP(w, r)
+}
+
+// drain lets a client finish sending. One that reads no answer before then would see
+// a broken connection in place of a permanent refusal, and retry for ever.
+func drain(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Connection", "close")
+	if http.NewResponseController(w).SetReadDeadline(time.Now().Add(drainTime)) == nil {
+		_, _ = io.Copy(io.Discard, r.Body)
+	}
 }
 
 // receive takes the request through both stages, and returns its body.
 func receive(r *http.Request, t *ticket) (io.ReadCloser, *refusal) {
 	ctx := r.Context()
-	allowance := int64(unknownBodyAllowance)
-	if r.ContentLength > 0 {
-		allowance = min(allowance, r.ContentLength)
+	var refused *refusal
+	switch {
+	case r.ContentLength > 0:
+		refused = t.arrive(ctx, min(r.ContentLength, windowAllowance))
+	case mayHaveLargeWindow(r):
+		t.request.HasWindow = true
+		refused = t.arrive(ctx, windowAllowance)
+	default:
+		refused = t.arriveGrowing(ctx)
 	}
-	// The server hides the length of a body that it decompresses.
-	t.request.HasDecompressor = r.ContentLength < 0
-	if refused := t.arrive(ctx, allowance); refused != nil {
+	if refused != nil {
 		return nil, refused
 	}
 
@@ -104,7 +121,7 @@ type upload struct {
 
 func (u *upload) Read(p []byte) (int, error) {
 	if u.read > u.ticket.allowance {
-		if refused := u.ticket.grow(u.request.Context(), u.read+allowanceStep); refused != nil {
+		if refused := u.ticket.grow(u.request.Context(), u.read+u.read/2); refused != nil {
 			return 0, refused
 		}
 	}

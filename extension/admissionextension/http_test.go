@@ -24,6 +24,7 @@ import (
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/config/confighttp"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.uber.org/zap"
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/protobuf/proto"
 
@@ -41,7 +42,7 @@ func (h *harness) serveEcho() *httpServer {
 	s := &httpServer{t: h.t}
 	cfg := confighttp.NewDefaultServerConfig()
 	cfg.Middlewares = h.middlewares
-	cfg.MaxRequestBodySize = 8 * mib
+	cfg.MaxRequestBodySize = 32 * mib
 	server, err := cfg.ToServer(h.t.Context(), h.GetExtensions(), componenttest.NewNopTelemetrySettings(), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/panic" {
 			panic(http.ErrAbortHandler)
@@ -111,8 +112,6 @@ func TestHTTPBodiesAndTheirErrorsReachTheReceiverUnchanged(t *testing.T) {
 
 	cut := s.post(t.Context(), "/", gzipped(t, large)[:100], "Content-Encoding", "gzip")
 	assert.Equal(t, "unexpected EOF\n", string(cut.body))
-	tooLong := s.post(t.Context(), "/", gzipped(t, make([]byte, 9*mib)), "Content-Encoding", "gzip")
-	assert.Equal(t, "http: request body too large\n", string(tooLong.body))
 }
 
 func TestHTTPRefusalsCanBeRetriedAndNameTheSender(t *testing.T) {
@@ -148,6 +147,57 @@ func TestHTTPRequestThatCanNeverFitSaysSo(t *testing.T) {
 	var status statuspb.Status
 	require.NoError(t, proto.Unmarshal(r.body, &status))
 	assert.Contains(t, status.Message, "can never fit")
+}
+
+func TestHTTPClientThatSendsAllBeforeItReadsLearnsThatItCanNeverFit(t *testing.T) {
+	h := start(t, "{}")
+	conn := h.serveEcho().begin("a", 30*mib, strings.Repeat("x", 30*mib))
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	assert.Equal(t, http.StatusRequestEntityTooLarge, response.StatusCode)
+	h.await("the log to name the sender", func(policy.Stats) bool {
+		return h.logs.FilterField(zap.String("too_large_from", "127.0.0.1")).Len() == 1
+	})
+}
+
+func TestHTTPClientThatHalfClosesIsServed(t *testing.T) {
+	s := start(t, "{}").serveEcho()
+	for range 50 {
+		conn := s.begin("a", 2, "{}")
+		require.NoError(t, conn.(*net.TCPConn).CloseWrite())
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		require.Equal(t, http.StatusOK, response.StatusCode)
+	}
+}
+
+func TestHTTPServerStillLearnsTheRoute(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/v1/traces", func(http.ResponseWriter, *http.Request) {})
+	request := httptest.NewRequest(http.MethodPost, "/v1/traces", strings.NewReader("{}"))
+	start(t, "{}").serveHTTP(httptest.NewRecorder(), request, mux)
+	assert.Equal(t, "/v1/traces", request.Pattern)
+}
+
+func TestOnlyBodiesThatMayNeedAWindowAreChargedForOne(t *testing.T) {
+	gzipHead := string(gzipped(t, nil)[:10])
+	for headers, wantWindow := range map[string]bool{
+		"Content-Length: 99\r\nContent-Encoding: gzip\r\n\r\n" + gzipHead: false,
+		"Transfer-Encoding: chunked\r\n\r\n":                              false,
+		"Content-Length: 99\r\nContent-Encoding: zstd\r\n\r\n":            true,
+		"Transfer-Encoding: chunked\r\nContent-Encoding: zstd\r\n\r\n":    true,
+	} {
+		h := start(t, "{}")
+		conn, err := net.Dial("tcp", h.serveEcho().Listener.Addr().String())
+		require.NoError(t, err)
+		_, err = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: gateway\r\n"+headers)
+		require.NoError(t, err)
+		h.await("the upload", func(s policy.Stats) bool { return s.InFlight[policy.Upload] > 0 })
+		assert.Equal(t, wantWindow, h.stats().InFlight[policy.Upload] >= 4*mib, headers)
+		require.NoError(t, conn.Close())
+	}
 }
 
 func TestHTTPClientThatHasGoneIsNotServed(t *testing.T) {

@@ -96,7 +96,7 @@ telemetry:
     admission_sender_refused:
       enabled: true
       stability: alpha
-      description: Refusals of the ten senders that have most. A sender is forgotten after five minutes without a request.
+      description: Recent refusals of the ten senders that have most. The count is halved every minute.
       unit: "{request}"
       attributes: [extension, sender]
       gauge:

@@ -31,7 +31,7 @@ var errClosed = errors.New("refusing all requests, as the rest of the collector 
 
 // monitor does the work that belongs to no request.
 type monitor struct {
-	gate   *gate
+	door   *lockedDoor
 	cfg    *Config
 	logger *zap.Logger
 	host   component.Host
@@ -49,8 +49,8 @@ type monitor struct {
 }
 
 func (m *monitor) run(ctx context.Context) {
-	defer m.gate.recoverPanic()
-	for !m.gate.isBroken() {
+	defer m.door.recoverPanic()
+	for !m.door.isBroken() {
 		pause := idleTick
 		if m.tick() {
 			pause = busyTick
@@ -58,7 +58,7 @@ func (m *monitor) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-m.gate.wake:
+		case <-m.door.wake:
 			// Most waits end by themselves, so the first tick can come as late as the others.
 			time.Sleep(busyTick)
 		case <-time.After(pause):
@@ -70,24 +70,24 @@ func (m *monitor) run(ctx context.Context) {
 func (m *monitor) tick() (busy bool) {
 	m.followLimit()
 	collect := false
-	m.gate.do(func(d *policy.Door, now time.Time) {
+	m.door.do(func(d *policy.Door, now time.Time) {
 		d.Tick(now)
 		collect = d.NeedsCollection(now)
 	})
 	if collect {
 		began := time.Now()
 		runtime.GC()
-		m.gate.do(func(d *policy.Door, now time.Time) {
-			d.Collected(now, m.gate.readHeap(m.gate.limit.Load()), now.Sub(began))
+		m.door.do(func(d *policy.Door, now time.Time) {
+			d.Collected(now, m.door.readHeap(m.door.limit.Load()), now.Sub(began))
 		})
 	}
-	stats := withDoor(m.gate, (*policy.Door).Stats)
-	if m.gate.isBroken() {
+	stats := withDoor(m.door, (*policy.Door).Stats)
+	if m.door.isBroken() {
 		return false
 	}
 	m.reportClosed(stats)
 	m.logRefusals(stats)
-	return withDoor(m.gate, (*policy.Door).NeedsTicks)
+	return withDoor(m.door, (*policy.Door).NeedsTicks)
 }
 
 // followLimit notices a container that is resized while it runs.
@@ -97,7 +97,7 @@ func (m *monitor) followLimit() {
 	}
 	m.limitAt = time.Now()
 	if limit, err := probe.FindLimit(m.cfg.Memory.AssumedLimitMiB * mib); err == nil {
-		m.gate.limit.Store(limit.Bytes)
+		m.door.limit.Store(limit.Bytes)
 	}
 }
 
@@ -138,12 +138,17 @@ func (m *monitor) logRefusals(stats policy.Stats) {
 	m.logged = stats.Refused
 	m.loggedAt = time.Now()
 	var senders []string
-	for _, s := range withDoor(m.gate, mostRefused) {
+	for _, s := range withDoor(m.door, mostRefused) {
 		senders = append(senders, s.Sender)
 	}
 	message := "Refused requests"
 	if m.cfg.DryRun {
 		message = "Would have refused requests, but this is a dry run"
 	}
-	m.logger.Warn(message, zap.Any("by_reason", recent), zap.Strings("senders_refused_most", senders))
+	fields := []zap.Field{zap.Any("by_reason", recent), zap.Strings("senders_refused_most", senders)}
+	if recent[policy.TooLarge] > 0 {
+		// This sender loses data, however seldom it is refused.
+		fields = append(fields, zap.String("too_large_from", stats.LastTooLarge))
+	}
+	m.logger.Warn(message, fields...)
 }

@@ -25,7 +25,7 @@ func (a *admission) observe() error {
 	label := func(key, value string) metric.ObserveOption {
 		return metric.WithAttributes(attribute.String(key, value))
 	}
-	stats := func() policy.Stats { return withDoor(a.gate, (*policy.Door).Stats) }
+	stats := func() policy.Stats { return withDoor(a.door, (*policy.Door).Stats) }
 	single := func(value func(policy.Stats) int64) metric.Int64Callback {
 		return func(_ context.Context, o metric.Int64Observer) error {
 			o.Observe(value(stats()), instance)
@@ -64,7 +64,7 @@ func (a *admission) observe() error {
 			return nil
 		}),
 		t.RegisterAdmissionSenderRefusedCallback(func(_ context.Context, o metric.Int64Observer) error {
-			for _, s := range withDoor(a.gate, mostRefused) {
+			for _, s := range withDoor(a.door, mostRefused) {
 				o.Observe(s.Refused, instance, label("sender", s.Sender))
 			}
 			return nil

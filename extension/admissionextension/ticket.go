@@ -14,12 +14,12 @@ import (
 	"github.com/bulkhead-otel/bulkhead/extension/admissionextension/internal/policy"
 )
 
-// ticket is one request's way through the gate. Its holder must call leave.
+// ticket is one request's way through the door. Its holder must call leave.
 type ticket struct {
-	gate    *gate
+	door    *lockedDoor
 	request policy.Request
 	decided chan struct{}
-	// interrupt ends the reading of the body. It runs under the gate's lock, so never after leave.
+	// interrupt ends the reading of the body. It runs under the door's lock, so never after leave.
 	interrupt func()
 
 	// allowance and waited are copies from request, for use without the lock.
@@ -27,8 +27,8 @@ type ticket struct {
 	waited    time.Duration
 }
 
-func (g *gate) newTicket(sender string, maxWait time.Duration, interrupt func()) *ticket {
-	t := &ticket{gate: g, decided: make(chan struct{}, 1), interrupt: interrupt}
+func (l *lockedDoor) newTicket(sender string, maxWait time.Duration, interrupt func()) *ticket {
+	t := &ticket{door: l, decided: make(chan struct{}, 1), interrupt: interrupt}
 	t.request = policy.Request{Listener: t, Sender: sender, MaxWait: maxWait}
 	return t
 }
@@ -44,6 +44,11 @@ func (t *ticket) arrive(ctx context.Context, allowance int64) *refusal {
 	return t.await(ctx, func(d *policy.Door, now time.Time) { d.Arrive(now, &t.request, allowance) })
 }
 
+// arriveGrowing is arrive for a body of unknown size, whose reader can call grow.
+func (t *ticket) arriveGrowing(ctx context.Context) *refusal {
+	return t.await(ctx, func(d *policy.Door, now time.Time) { d.Arrive(now, &t.request, d.UsualAllowance()) })
+}
+
 // grow asks to read more than the allowance.
 func (t *ticket) grow(ctx context.Context, allowance int64) *refusal {
 	return t.await(ctx, func(d *policy.Door, now time.Time) { d.Grow(now, &t.request, allowance) })
@@ -51,7 +56,7 @@ func (t *ticket) grow(ctx context.Context, allowance int64) *refusal {
 
 // process waits until body may be decoded.
 func (t *ticket) process(ctx context.Context, body mem.BufferSlice) *refusal {
-	defer t.gate.recoverPanic()
+	defer t.door.recoverPanic()
 	return t.processAtCost(ctx, int64(body.Len()), cost.Estimate(body))
 }
 
@@ -60,7 +65,7 @@ func (t *ticket) processAtCost(ctx context.Context, size, estimate int64) *refus
 }
 
 func (t *ticket) leave() {
-	t.gate.do(func(d *policy.Door, now time.Time) { d.Leave(now, &t.request) })
+	t.door.do(func(d *policy.Door, now time.Time) { d.Leave(now, &t.request) })
 }
 
 // await takes one step, and waits for its outcome. It returns nil if the request may go on.
@@ -77,21 +82,19 @@ func (t *ticket) await(ctx context.Context, step func(*policy.Door, time.Time)) 
 			refused = newRefusal(d, reason)
 		}
 	}
-	t.gate.do(func(d *policy.Door, now time.Time) {
-		if ctx.Err() == nil {
-			step(d, now)
-		}
+	t.door.do(func(d *policy.Door, now time.Time) {
+		step(d, now)
 		read(d, now)
 	})
-	for waiting && !t.gate.isBroken() {
+	for waiting && !t.door.isBroken() {
 		select {
 		case <-t.decided:
 		case <-ctx.Done():
-		case <-t.gate.broken:
+		case <-t.door.broken:
 		}
-		t.gate.do(read)
+		t.door.do(read)
 	}
-	if t.gate.isBroken() {
+	if t.door.isBroken() {
 		t.allowance = math.MaxInt64
 	}
 	return refused

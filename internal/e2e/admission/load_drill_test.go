@@ -10,6 +10,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -119,7 +121,11 @@ func TestDrillAdmissionFairness(t *testing.T) {
 			} {
 				for _, with := range allGuards {
 					g := startGateway(t, with, "{}")
-					g.offer(10, time.Second, "quiet", small)
+					// All have been working before the trouble begins.
+					g.offer(10, 2*time.Second, "quiet", small)
+					for i := range scene.stallers {
+						g.offer(1, time.Second, fmt.Sprint("stalled-", i), small)
+					}
 					ctx, cancel := context.WithCancel(g.ctx)
 					var stalls sync.WaitGroup
 					for i := range scene.stalled {
@@ -142,33 +148,94 @@ func TestDrillAdmissionFairness(t *testing.T) {
 	}
 }
 
-// Two gateways take the same requests in turn, so that both meet the same machine. Nothing follows the receiver, which is the worst case for a ratio.
-func TestDrillAdmissionCost(t *testing.T) {
-	const pairs, requests, spans = 5, 1000, 512
-	table := rig.NewTable(t, fmt.Sprintf("CPU for a span with admission, against none: median and range of %d pairs of gateways", pairs))
-	for _, tr := range []transport{httpGzip, {"http", ""}, grpcGzip, {"grpc", ""}} {
-		r := newRequest(t, tr, ordinarySpans(spans))
-		var more []float64
-		refused := 0
-		for range pairs {
-			guarded := startGateway(t, withAdmission, "{}")
-			plain := startGateway(t, guard{binary: withAdmission.binary}, "{}")
-			clients := []*client{guarded.newClient(tr.protocol, "a"), plain.newClient(tr.protocol, "a")}
-			send := func(n int) {
-				for i := range 2 * n {
-					require.True(t, clients[i%2].try(t.Context(), r).accepted)
+// slowBody sends its second half after a delay, as over a long network path.
+type slowBody struct {
+	first, second io.Reader
+	delay         time.Duration
+}
+
+func (b *slowBody) Read(p []byte) (int, error) {
+	if n, _ := b.first.Read(p); n > 0 {
+		return n, nil
+	}
+	time.Sleep(b.delay)
+	b.delay = 0
+	return b.second.Read(p)
+}
+
+func TestDrillAdmissionDistantClients(t *testing.T) {
+	const senders, requests, every = 100, 6, 1600 * time.Millisecond
+	table := rig.NewTable(t, "First tries of 100 senders that together send 60 batches of 512 spans a second")
+	for _, tc := range []struct {
+		transport
+		upload time.Duration
+	}{{httpGzip, 300 * time.Millisecond}, {grpcGzip, 300 * time.Millisecond}, {transport{"http", "zstd"}, 100 * time.Millisecond}} {
+		g := startGateway(t, withAdmission, "{}")
+		r := newRequest(t, tc.transport, ordinarySpans(512))
+		var accepted atomic.Int64
+		var all sync.WaitGroup
+		for i := range senders * requests {
+			time.Sleep(every / senders)
+			all.Go(func() {
+				c := g.newClient(r.protocol, fmt.Sprint(i%senders))
+				defer c.http.CloseIdleConnections()
+				half := len(r.body) / 2
+				if c.post(g.ctx, r, &slowBody{bytes.NewReader(r.body[:half]), bytes.NewReader(r.body[half:]), tc.upload}).accepted {
+					accepted.Add(1)
 				}
-			}
-			send(requests / 10)
-			guardedBefore, plainBefore := guarded.CPU(), plain.CPU()
-			send(requests)
-			more = append(more, 100*(float64(guarded.CPU()-guardedBefore)/float64(plain.CPU()-plainBefore)-1))
-			refused += guarded.metric("admission_refused")
-			guarded.Kill()
-			plain.Kill()
+			})
+		}
+		all.Wait()
+		table.Check(fmt.Sprintf("%s, %v for an upload", tc.transport, tc.upload), fmt.Sprintf("%d of %d", accepted.Load(), senders*requests), "all", accepted.Load() == senders*requests)
+		g.Kill()
+	}
+}
+
+func TestDrillAdmissionCost(t *testing.T) {
+	const pairs = 5
+	discard := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+	defer discard.Close()
+	forward := fmt.Sprintf("exporters: {otlp_http: {endpoint: %q}}\nservice: {pipelines: {traces: {exporters: [otlp_http]}}}", discard.URL)
+
+	table := rig.NewTable(t, fmt.Sprintf("CPU for a span with admission, against none: median and range of %d pairs of gateways", pairs))
+	for _, tc := range []struct {
+		transport
+		exporter, overlay string
+	}{
+		{httpGzip, "otlp_http", forward},
+		{grpcGzip, "otlp_http", forward},
+		{httpGzip, "nop", "{}"},
+		{transport{"http", ""}, "nop", "{}"},
+		{grpcGzip, "nop", "{}"},
+		{transport{"grpc", ""}, "nop", "{}"},
+	} {
+		r := newRequest(t, tc.transport, ordinarySpans(512))
+		var more []float64
+		for range pairs {
+			more = append(more, extraCPUPercent(t, r, tc.overlay))
 		}
 		slices.Sort(more)
-		table.Compare(tr.String(), fmt.Sprintf("%+.1f%% (%+.1f to %+.1f)", more[pairs/2], more[0], more[pairs-1]), "2%", more[pairs/2] <= 2)
-		table.Check("  refusals", fmt.Sprint(refused), "0", refused == 0)
+		median := more[pairs/2]
+		table.Compare(fmt.Sprintf("%s, into %s", tc.transport, tc.exporter), fmt.Sprintf("%+.1f%% (%+.1f to %+.1f)", median, more[0], more[pairs-1]), "2%", median <= 2)
 	}
+}
+
+// extraCPUPercent has two gateways take the same requests in turn, so that both meet the same machine. None may be refused.
+func extraCPUPercent(t *testing.T, r request, overlay string) float64 {
+	const requests = 1000
+	guarded := startGateway(t, withAdmission, overlay)
+	defer guarded.Kill()
+	plain := startGateway(t, guard{binary: withAdmission.binary}, overlay)
+	defer plain.Kill()
+	clients := []*client{guarded.newClient(r.protocol, "a"), plain.newClient(r.protocol, "a")}
+	send := func(n int) {
+		for i := range 2 * n {
+			require.True(t, clients[i%2].try(t.Context(), r).accepted)
+		}
+	}
+	send(requests / 10)
+	guardedBefore := guarded.CPU()
+	plainBefore := plain.CPU()
+	send(requests)
+	return 100 * (float64(guarded.CPU()-guardedBefore)/float64(plain.CPU()-plainBefore) - 1)
 }

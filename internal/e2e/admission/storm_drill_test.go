@@ -7,6 +7,7 @@ package admission
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -75,10 +76,13 @@ func TestDrillAdmissionBreakingPoint(t *testing.T) {
 	for _, tr := range []transport{httpGzip, grpcGzip} {
 		t.Run(tr.protocol, func(t *testing.T) {
 			r := newRequest(t, tr, ordinarySpans(largeBatch))
-			table := rig.NewTable(t, fmt.Sprintf("Ever more clients with 3 MB each, for a minute, %s", tr))
+			table := rig.NewTable(t, fmt.Sprintf("Ever more clients with 3 MB each, for 30 s, %s", tr))
 			for senders := 2000; senders <= 16000; senders *= 2 {
-				outcome, _ := startGateway(t, withAdmission, "{}").endStorm(t, senders, r, time.Minute)
+				outcome, _ := startGateway(t, withAdmission, "{}").endStorm(t, senders, r, 30*time.Second)
 				table.Note(fmt.Sprintf("%d clients", senders), outcome)
+				if strings.HasPrefix(outcome, "killed") {
+					return
+				}
 			}
 		})
 	}

@@ -21,8 +21,8 @@ const (
 const (
 	// Of a list, the first few items are read, and then one in each stretch of sampleBytes.
 	// Reading every item would cost a tenth of what decoding does.
-	sampleFirst = 4
-	sampleBytes = 16 << 10
+	sampleFirst = 3
+	sampleBytes = 32 << 10
 	// maxDepth bounds the recursion. Whatever lies deeper counts as text.
 	maxDepth = 32
 )

@@ -299,7 +299,7 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 	errs = errors.Join(errs, err)
 	builder.AdmissionSenderRefused, err = builder.meter.Int64ObservableGauge(
 		"otelcol_admission_sender_refused",
-		metric.WithDescription("Refusals of the ten senders that have most. A sender is forgotten after five minutes without a request. [Alpha]"),
+		metric.WithDescription("Recent refusals of the ten senders that have most. The count is halved every minute. [Alpha]"),
 		metric.WithUnit("{request}"),
 	)
 	errs = errors.Join(errs, err)

@@ -128,7 +128,7 @@ func AssertEqualAdmissionRefused(t *testing.T, tt *componenttest.Telemetry, dps 
 func AssertEqualAdmissionSenderRefused(t *testing.T, tt *componenttest.Telemetry, dps []metricdata.DataPoint[int64], opts ...metricdatatest.Option) {
 	want := metricdata.Metrics{
 		Name:        "otelcol_admission_sender_refused",
-		Description: "Refusals of the ten senders that have most. A sender is forgotten after five minutes without a request. [Alpha]",
+		Description: "Recent refusals of the ten senders that have most. The count is halved every minute. [Alpha]",
 		Unit:        "{request}",
 		Data: metricdata.Gauge[int64]{
 			DataPoints: dps,

@@ -25,14 +25,16 @@ type Door struct {
 	retainedBeforeLine int64
 	shortLineUntil     time.Time
 
+	// usualSize is the size of the largest recent body.
+	usualSize int64
+
 	senders senders
-	agedAt  time.Time
-	// recentRefusals is halved every halfLife.
-	recentRefusals int64
-	// recentAdmissions is halved every second.
+	counts  Counts
+	// recentAdmissions is halved every second, and recentRefusals every halfLife.
 	recentAdmissions int
-	halvedAt         time.Time
-	counts           Counts
+	recentRefusals   int64
+
+	lastSecond, lastHalfLife, lastMinute time.Time
 }
 
 // NewDoor returns an open door. One for a dry run admits everything at once, and only counts.
@@ -41,16 +43,15 @@ func NewDoor(now time.Time, heap Heap, dryRun bool) *Door {
 		dryRun:     dryRun,
 		uploads:    pool{stage: Upload},
 		processing: pool{stage: Processing},
+		usualSize:  1 << 20,
 		senders:    senders{},
-		agedAt:     now,
-		halvedAt:   now,
 		counts:     Counts{Refused: map[Reason]int64{}},
 	}
 	d.Observe(now, heap)
 	return d
 }
 
-// Arrive asks for leave to read a body that may have up to allowance bytes.
+// Arrive asks to read a body that may have up to allowance bytes.
 func (d *Door) Arrive(now time.Time, r *Request, allowance int64) {
 	d.enter(now, r)
 	if reason := d.refusalOnArrival(r); reason != "" {
@@ -62,7 +63,7 @@ func (d *Door) Arrive(now time.Time, r *Request, allowance int64) {
 	d.ask(now, r, claim{&d.uploads, max(allowance, minClaim)})
 }
 
-// Process asks for leave to decode a body of size bytes, which is estimated to take cost bytes.
+// Process asks to decode a body of size bytes, which is estimated to take cost bytes.
 // A message of a stream begins here, as nothing tells when its upload begins.
 func (d *Door) Process(now time.Time, r *Request, size, cost int64) {
 	if r.refusal != "" {
@@ -72,9 +73,10 @@ func (d *Door) Process(now time.Time, r *Request, size, cost int64) {
 		d.enter(now, r)
 	} else {
 		d.stopReading(r)
+		d.usualSize = max(size, d.usualSize-d.usualSize/8)
 		r.hold(claim{&d.uploads, max(size, minClaim)}, size)
 	}
-	r.sender.proven = true
+	r.sender.completed++
 	if cost > d.MaxCost() {
 		d.refuse(now, r, TooLarge)
 	}
@@ -85,9 +87,10 @@ func (d *Door) Process(now time.Time, r *Request, size, cost int64) {
 	d.ask(now, r, claim{&d.processing, max(cost, minClaim)})
 }
 
-// Abandon refuses a request whose client has gone.
+// Abandon refuses a request whose client has gone, if it has had to wait. Any other is
+// served as it would be without a door, since a client that only half-closes looks the same.
 func (d *Door) Abandon(now time.Time, r *Request) {
-	if r.refusal != "" {
+	if r.refusal != "" || (!r.Waiting() && r.waited == 0) {
 		return
 	}
 	if r.sender == nil {
@@ -149,15 +152,25 @@ func (d *Door) RetryDelay() time.Duration {
 
 // forget lets the past count for less.
 func (d *Door) forget(now time.Time) {
-	if halvings := int64(now.Sub(d.agedAt) / halfLife); halvings > 0 {
-		d.agedAt = now
+	d.recentAdmissions >>= periodsSince(&d.lastSecond, now, time.Second)
+	if halvings := periodsSince(&d.lastHalfLife, now, halfLife); halvings > 0 {
 		d.senders.age(now, halvings)
 		d.recentRefusals >>= halvings
 	}
-	if halvings := int64(now.Sub(d.halvedAt) / time.Second); halvings > 0 {
-		d.halvedAt = now
-		d.recentAdmissions >>= halvings
+	if halvings := periodsSince(&d.lastMinute, now, time.Minute); halvings > 0 {
+		for _, s := range d.senders {
+			s.refused >>= halvings
+		}
 	}
+}
+
+// periodsSince returns the number of whole periods since last. If there is one, it sets last to now.
+func periodsSince(last *time.Time, now time.Time, period time.Duration) int64 {
+	periods := int64(now.Sub(*last) / period)
+	if periods > 0 {
+		*last = now
+	}
+	return periods
 }
 
 func (d *Door) enter(now time.Time, r *Request) {
@@ -239,7 +252,10 @@ func (d *Door) refuse(now time.Time, r *Request, reason Reason) {
 	d.counts.Refused[reason]++
 	d.recentRefusals++
 	r.sender.refused++
-	if d.dryRun && reason != ClientGone {
+	if reason == TooLarge {
+		d.counts.LastTooLarge = r.sender.name
+	}
+	if d.dryRun {
 		return
 	}
 	if reason == Memory {

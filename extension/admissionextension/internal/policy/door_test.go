@@ -95,7 +95,7 @@ func count(clients []*client, holds func(*client) bool) (n int) {
 func TestCeiling(t *testing.T) {
 	for name, tc := range map[string]struct{ goMemLimit, gcPercent, wantMiB int64 }{
 		"under GOMEMLIMIT":              {500 * mib, 100, 400},
-		"GOMEMLIMIT close to the limit": {999 * mib, 100, 720},
+		"GOMEMLIMIT close to the limit": {950 * mib, 100, 375},
 		"no GOMEMLIMIT":                 {math.MaxInt64, 100, 375},
 		"no GOMEMLIMIT, and GOGC=200":   {math.MaxInt64, 200, 250},
 	} {
@@ -143,6 +143,55 @@ func TestSmallRequestsDoNotStarveALargeOne(t *testing.T) {
 	assert.True(t, later.Waiting())
 	w.leave(small)
 	assert.True(t, large.admitted())
+}
+
+func TestASendersSmallRequestsDoNotPassItsLargeOne(t *testing.T) {
+	w := newWorld(false)
+	small := w.send("a", 20*mib)
+	large := w.send("a", 150*mib)
+	assert.True(t, w.send("a", mib).Waiting())
+	assert.True(t, w.send("b", mib).admitted())
+	w.leave(small)
+	assert.True(t, large.admitted())
+}
+
+func TestASenderThatWorksGoesBeforeKnownSendersThatStall(t *testing.T) {
+	w := newWorld(false)
+	for range 20 {
+		w.leave(w.send("quiet", 100<<10))
+	}
+	for i := range 400 {
+		w.leave(w.send(fmt.Sprint(i), 1))
+	}
+	for i := range 400 {
+		w.arrive(fmt.Sprint(i), 8*mib)
+	}
+	quiet := w.arrive("quiet", 8*mib)
+	w.pass(slowAfter, 0)
+	assert.True(t, quiet.admitted())
+}
+
+func TestTheUsualAllowanceFollowsRecentBodies(t *testing.T) {
+	w := newWorld(false)
+	for range 100 {
+		w.leave(w.send("a", 1))
+	}
+	assert.Less(t, w.UsualAllowance(), int64(minClaim))
+
+	large := w.arrive("a", w.UsualAllowance())
+	w.Grow(w.now, &large.Request, 2*mib)
+	w.Grow(w.now, &large.Request, 3*mib)
+	assert.Greater(t, w.UsualAllowance(), int64(2*mib), "a large body counts before it has ended")
+}
+
+func TestOnlyAClientThatWaitedIsAbandoned(t *testing.T) {
+	w := newWorld(false)
+	first := w.send("a", 150*mib)
+	second := w.send("b", 150*mib)
+	w.Abandon(w.now, &first.Request)
+	w.Abandon(w.now, &second.Request)
+	assert.True(t, first.admitted())
+	assert.Equal(t, ClientGone, second.Refusal())
 }
 
 func TestALoudSenderLeavesRoomForAQuietOne(t *testing.T) {

@@ -23,12 +23,15 @@ type Heap struct {
 	Allocated, Collections int64
 }
 
+// HasSafeGoMemLimit reports whether GOMEMLIMIT leaves room under the limit for the binary's own pages.
+func (h Heap) HasSafeGoMemLimit() bool { return h.GoMemLimit <= h.Limit-h.Limit/10 }
+
 // Ceiling is the most live memory that the process can have without risk of a kill.
 // The rest is for garbage, the binary, and estimates that are too low.
 func (h Heap) Ceiling() int64 {
-	if h.GoMemLimit < h.Limit {
+	if h.HasSafeGoMemLimit() {
 		// The runtime collects garbage as often as it takes to stay under GOMEMLIMIT.
-		return min(h.GoMemLimit, h.Limit/10*9) / 5 * 4
+		return h.GoMemLimit / 5 * 4
 	}
 	// Garbage may grow to GCPercent of the live heap before it is collected.
 	return h.Limit / 4 * 3 / (100 + max(h.GCPercent, 0)) * 100
@@ -59,9 +62,9 @@ type headroom struct {
 	// retained is the part of the live heap that does not belong to requests in flight.
 	retained int64
 	// confirmed says that the last collection was forced, and so saw no garbage as live.
-	confirmed   bool
-	forcedAt    time.Time
-	forcedTook  time.Duration
+	confirmed  bool
+	forcedAt   time.Time
+	forcedTook time.Duration
 }
 
 func (h *headroom) low() bool { return h.budget < h.ceiling/8 }

@@ -119,7 +119,7 @@ func TestTheLineShortensWhenItsDecompressorsFillTheHeap(t *testing.T) {
 	var compressed, plain []*client
 	for i := range 100 {
 		c := newClient(fmt.Sprint(i))
-		c.HasDecompressor = true
+		c.HasWindow = true
 		w.Arrive(w.now, &c.Request, 8*mib)
 		compressed = append(compressed, c)
 		plain = append(plain, w.arrive(fmt.Sprint(i), 8*mib))

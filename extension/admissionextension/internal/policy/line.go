@@ -62,14 +62,14 @@ func (d *Door) refusalOnArrival(r *Request) Reason {
 func (d *Door) boundLine(now time.Time, p *pool) {
 	room := d.headroom.ceiling / 4
 	for len(p.line) > int(min(room/waiterBytes, maxLine)) {
-		d.refuse(now, lastInRank(p.line), LineFull)
+		d.refuse(now, firstToRefuse(p.line), LineFull)
 	}
 	if p.stage != Upload || !now.Before(d.shortLineUntil) {
 		return
 	}
-	compressed := slices.DeleteFunc(slices.Clone(p.line), func(r *Request) bool { return !r.HasDecompressor })
+	compressed := slices.DeleteFunc(slices.Clone(p.line), func(r *Request) bool { return !r.HasWindow })
 	for len(compressed) > int(max(room/decompressorBytes, 1)) {
-		r := lastInRank(compressed)
+		r := firstToRefuse(compressed)
 		compressed = without(compressed, r)
 		d.refuse(now, r, LineFull)
 		d.shortLineUntil = now.Add(shortLineFor)
@@ -80,7 +80,7 @@ func (d *Door) boundLine(now time.Time, p *pool) {
 //
 // The HTTP server gives a request its decompressor before any middleware runs, and takes it
 // from a pool. So in a long storm of zstd requests, each one that waits comes to hold the window
-// of an earlier one. Nothing but the heap shows that, since the encoding is hidden too.
+// of an earlier one. Nothing but the heap shows that.
 func (d *Door) watchLine(now time.Time) {
 	if len(d.uploads.line) == 0 {
 		d.retainedBeforeLine = d.headroom.retained
@@ -92,8 +92,8 @@ func (d *Door) watchLine(now time.Time) {
 	}
 }
 
-// lastInRank returns the oldest request of the sender with the highest rank.
-func lastInRank(line []*Request) *Request {
+// firstToRefuse returns the oldest request of the sender with the highest rank.
+func firstToRefuse(line []*Request) *Request {
 	last := line[0]
 	for _, r := range line {
 		if r.sender.rank() > last.sender.rank() {

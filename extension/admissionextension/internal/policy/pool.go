@@ -3,6 +3,8 @@
 
 package policy
 
+import "slices"
+
 // Stage is a part of a request's life that has its own share of the budget.
 type Stage int
 
@@ -41,8 +43,16 @@ type pool struct {
 // could keep a large one out for ever.
 func (p *pool) next() *Request {
 	var best *Request
+	var atTheirShare []*sender
 	for _, r := range p.line {
-		if p.eligible(r) && (best == nil || r.sender.rank() < best.sender.rank()) {
+		switch {
+		case r.wanted.bytes > p.largest:
+			// It is too large for today's budget, and must not hold up the line.
+		case slices.Contains(atTheirShare, r.sender):
+			// It must not pass an earlier request of its own sender.
+		case !p.withinShare(r):
+			atTheirShare = append(atTheirShare, r.sender)
+		case best == nil || r.sender.rank() < best.sender.rank():
 			best = r
 		}
 	}
@@ -52,12 +62,7 @@ func (p *pool) next() *Request {
 	return best
 }
 
-// eligible is false for a request that must not hold up the line: one that is too
-// large for today's budget, or one whose sender already has its share.
-func (p *pool) eligible(r *Request) bool {
-	if r.wanted.bytes > p.largest {
-		return false
-	}
+func (p *pool) withinShare(r *Request) bool {
 	held := r.sender.held[p.stage]
 	return held == 0 || held <= greed*(p.capacity-p.used-r.wanted.bytes)
 }

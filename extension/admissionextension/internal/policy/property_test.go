@@ -26,10 +26,12 @@ func TestNothingLeaksAndNothingWaitsForEver(t *testing.T) {
 		}
 		anyone := func(*client) bool { return true }
 		reading := func(c *client) bool { return slices.Contains(w.reading, &c.Request) || c.interrupted }
-		bytes := func(t *rapid.T, mostMiB int64) int64 { return rapid.Int64Range(0, mostMiB*4).Draw(t, "bytes") * mib / 4 }
+		bytes := func(t *rapid.T, mostMiB int64) int64 {
+			return rapid.Int64Range(0, mostMiB*4).Draw(t, "bytes") * mib / 4
+		}
 		newcomer := func(t *rapid.T) *client {
 			c := newClient(rapid.SampledFrom([]string{"a", "b", "c", "d", "e", "f"}).Draw(t, "sender"))
-			c.HasDecompressor = rapid.Bool().Draw(t, "compressed")
+			c.HasWindow = rapid.Bool().Draw(t, "compressed")
 			clients = append(clients, c)
 			return c
 		}

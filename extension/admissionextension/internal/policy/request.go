@@ -49,8 +49,8 @@ type Request struct {
 	MaxWait time.Duration
 	// Stream marks a message of a long-lived stream. Refusing it would end the stream, so it waits for as long as it takes.
 	Stream bool
-	// HasDecompressor marks a request that may hold a decompressor while it waits.
-	HasDecompressor bool
+	// HasWindow marks a request that may hold a decompressor with a large window while it waits.
+	HasWindow bool
 
 	sender  *sender
 	refusal Reason

@@ -27,22 +27,19 @@ type sender struct {
 	// usage is the cost of its admitted requests, halved every halfLife.
 	usage int64
 	held  [stages]int64
-	// proven says that its last upload arrived whole.
-	proven   bool
-	requests int
-	lastSeen time.Time
-	refused  int64
+	// completed counts its uploads that arrived whole since one did not, halved every halfLife.
+	completed int64
+	requests  int
+	lastSeen  time.Time
+	// refused is halved every minute.
+	refused int64
 }
 
 // rank orders senders by how much they have been served, and the lowest goes first.
-// A newcomer counts as having sent a large request. So a crowd of new clients, which
-// may all stall, does not go before a sender that is known to be quiet.
+// It adds the risk that the next upload stalls, which falls with each one that arrives
+// whole. So a crowd of stalled clients does not go before a sender that works.
 func (s *sender) rank() int64 {
-	rank := s.usage + s.held[Upload]
-	if !s.proven {
-		rank += largeRequest
-	}
-	return rank
+	return s.usage + s.held[Upload] + largeRequest/(1+s.completed)
 }
 
 type senders map[string]*sender
@@ -64,6 +61,7 @@ func (t senders) find(name string) *sender {
 func (t senders) age(now time.Time, halvings int64) {
 	for name, s := range t {
 		s.usage >>= halvings
+		s.completed >>= halvings
 		if s.requests == 0 && now.Sub(s.lastSeen) > forgetAfter {
 			delete(t, name)
 		}

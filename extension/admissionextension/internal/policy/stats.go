@@ -14,6 +14,8 @@ import (
 type Counts struct {
 	Admitted int64
 	Refused  map[Reason]int64
+	// LastTooLarge is the sender of the last request that could never fit.
+	LastTooLarge string
 	// Waits counts the times that a request had to stand in a line, and WaitTime is their sum.
 	Waits    int64
 	WaitTime time.Duration
@@ -44,7 +46,7 @@ func (d *Door) Stats() Stats {
 	return s
 }
 
-// SenderRefusals is how often a sender has been refused since it entered the table.
+// SenderRefusals is a sender's count of refusals, which is halved every minute.
 type SenderRefusals struct {
 	Sender  string
 	Refused int64

@@ -18,6 +18,10 @@ const (
 // MaxAllowance is the most that an upload holds before any of it is read.
 func (d *Door) MaxAllowance() int64 { return d.headroom.ceiling / 12 }
 
+// UsualAllowance is for a body of unknown size that can be made to Grow. It follows recent
+// bodies, so that many small ones can arrive at once, and large ones seldom have to grow.
+func (d *Door) UsualAllowance() int64 { return d.usualSize + d.usualSize/4 }
+
 // Allowance is how much of its body an admitted upload may read before it must call Grow.
 func (r *Request) Allowance() int64 { return r.held.bytes }
 
@@ -33,6 +37,7 @@ func (d *Door) Grow(now time.Time, r *Request, allowance int64) {
 		d.admit(now)
 		return
 	}
+	d.usualSize = max(d.usualSize, r.held.bytes)
 	// Growth may overdraw the pool, which keeps new uploads out until these have ended.
 	// The oldest upload always goes on, so that one of them does end.
 	fits := d.uploads.used+allowance-r.held.bytes <= d.headroom.budget/2
@@ -61,7 +66,7 @@ func (d *Door) refuseSlowUploads(now time.Time) {
 		case age < stalledAfter && (kept == 0 || kept+r.held.bytes <= d.uploads.capacity/2):
 			kept += r.held.bytes
 		default:
-			r.sender.proven = false
+			r.sender.completed = 0
 			r.sender.usage += largeRequest
 			d.interrupt(now, r, SlowUpload)
 		}
