@@ -41,7 +41,9 @@ const (
 // transport is a protocol and a compression, which is empty for none.
 type transport struct{ protocol, compression string }
 
-func (tr transport) String() string { return tr.protocol + ", " + cmp.Or(tr.compression, "uncompressed") }
+func (tr transport) String() string {
+	return tr.protocol + ", " + cmp.Or(tr.compression, "uncompressed")
+}
 
 var (
 	httpGzip      = transport{"http", "gzip"}
