@@ -15,10 +15,10 @@ groups:
 
       - alert: BulkheadUncleanExit
         # The outcome is reported for the whole of the next run, so the alert ends after an hour.
-        # otelcol_process_uptime would not do, as it restarts at each reload.
+        # otelcol_process_uptime restarts at each reload, so it serves only for a collector that has no run age.
         expr: |
           otelcol_selfprofiler_previous_run{outcome!="clean"}
-            and on (job, instance) otelcol_selfprofiler_run_age < 3600
+            and on (job, instance) (otelcol_selfprofiler_run_age or on (job, instance) otelcol_process_uptime) < 3600
         labels: {severity: warning}
         annotations:
           summary: The last run of the collector {{ $labels.instance }} ended as {{ $labels.outcome }}.
@@ -62,7 +62,8 @@ groups:
           description: The collector's log names them, and each carries the gauge bulkhead.memory.growth_rate.
 
       - alert: BulkheadStateNotFlushed
-        expr: otelcol_processor_ringclassifier_state_age > 5 * 60
+        # The metric is absent for some seconds of a reload, which must not restart the wait.
+        expr: last_over_time(otelcol_processor_ringclassifier_state_age[2m]) > 5 * 60
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -52,6 +52,20 @@ tests:
     alert_rule_test:
       - {alertname: BulkheadUncleanExit, eval_time: 75m}
 
+  - name: a collector without the run's age
+    interval: 1m
+    input_series:
+      - {series: 'otelcol_selfprofiler_previous_run{instance="older", outcome="killed"}', values: 1x5}
+      - {series: 'otelcol_process_uptime{instance="older"}', values: 0+60x5}
+    alert_rule_test:
+      - alertname: BulkheadUncleanExit
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {instance: older, outcome: killed, severity: warning}
+            exp_annotations:
+              summary: The last run of the collector older ended as killed.
+              description: The start of its log, and "bulkhead profiles report", give the evidence and the suspects.
+
   - name: no recent snapshot
     interval: 1m
     input_series:
@@ -118,7 +132,7 @@ tests:
   - name: state not flushed
     interval: 1m
     input_series:
-      - {series: 'otelcol_processor_ringclassifier_state_age{instance="bad", processor="ringclassifier"}', values: 0+60x20}
+      - {series: 'otelcol_processor_ringclassifier_state_age{instance="bad", processor="ringclassifier"}', values: 0+60x11 stale 780+60x7}
       - {series: 'otelcol_processor_ringclassifier_state_age{instance="good", processor="ringclassifier"}', values: 4x20}
     alert_rule_test:
       - {alertname: BulkheadStateNotFlushed, eval_time: 8m}
