@@ -116,6 +116,7 @@ func (e exporter) copyProfile(name string) error {
 	}
 	defer f.Close()
 	e.head.Reset()
+	e.head.Grow(maxHeadSize + bytes.MinRead)
 	headSize, err := e.head.ReadFrom(io.LimitReader(f, maxHeadSize))
 	if err != nil {
 		e.skip(name, err)
