@@ -104,6 +104,8 @@ func (s *testServer) export(ctx context.Context, td ptrace.Traces, options ...gr
 
 // openExport begins an export, and leaves the sending to the test.
 func (s *testServer) openExport(ctx context.Context, t *testing.T) grpc.ClientStream {
+	ctx, cancel := context.WithTimeout(ctx, testTimeout)
+	t.Cleanup(cancel)
 	stream, err := s.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, exportMethod)
 	require.NoError(t, err)
 	return stream
@@ -191,13 +193,14 @@ func TestGRPCClientThatHasGoneIsNotServed(t *testing.T) {
 func TestGRPCStalledUploadsMakeWay(t *testing.T) {
 	h := start(t, "{sender: {header: x-tenant}}")
 	s := h.serveGRPC()
-	var last grpc.ClientStream
+	var uploads []grpc.ClientStream
 	for i, tenant := range []string{"a", "b", "c", "d"} {
-		last = s.openExport(metadata.AppendToOutgoingContext(t.Context(), "x-tenant", tenant), t)
+		uploads = append(uploads, s.openExport(metadata.AppendToOutgoingContext(t.Context(), "x-tenant", tenant), t))
 		h.await("the upload", func(s policy.Stats) bool { return s.InFlight[policy.Upload] == int64(i+1)*4*mib })
 	}
 	require.NoError(t, s.export(t.Context(), emptySpans(1)))
-	assert.Equal(t, codes.Canceled, status.Code(last.RecvMsg(&wrapperspb.BytesValue{})))
+	// The two oldest may stay. Ending the third makes room, so the fourth ends only if it is slow at the same tick.
+	assert.Equal(t, codes.Canceled, status.Code(uploads[2].RecvMsg(&wrapperspb.BytesValue{})))
 }
 
 func TestGRPCCallThatNeverEndsItsSideGivesItsShareBack(t *testing.T) {

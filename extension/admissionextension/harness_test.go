@@ -26,6 +26,9 @@ import (
 	"github.com/bulkhead-otel/bulkhead/extension/admissionextension/internal/policy"
 )
 
+// testTimeout bounds every wait, so that a wrong expectation fails its own test and does not hang the package.
+const testTimeout = 30 * time.Second
+
 // harness is a started extension with a ceiling of 48 MiB, whose live heap the test sets.
 type harness struct {
 	*admission
@@ -97,7 +100,7 @@ func (h *harness) stats() policy.Stats { return withDoor(h.door, (*policy.Door).
 
 func (h *harness) await(what string, done func(policy.Stats) bool) {
 	h.t.Helper()
-	require.Eventually(h.t, func() bool { return done(h.stats()) }, 30*time.Second, time.Millisecond, "waiting for %s", what)
+	require.Eventually(h.t, func() bool { return done(h.stats()) }, testTimeout, time.Millisecond, "waiting for %s", what)
 }
 
 func (h *harness) awaitWaiting(n int) {

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -89,6 +90,7 @@ func (s *httpServer) begin(tenant string, length int, part string) net.Conn {
 	conn, err := net.Dial("tcp", s.Listener.Addr().String())
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { conn.Close() })
+	require.NoError(s.t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	_, err = fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: gateway\r\nX-Tenant: %s\r\nContent-Length: %d\r\n\r\n%s", tenant, length, part)
 	require.NoError(s.t, err)
 	return conn
@@ -216,14 +218,15 @@ func TestHTTPClientThatHasGoneIsNotServed(t *testing.T) {
 func TestHTTPStalledUploadsMakeWay(t *testing.T) {
 	h := start(t, "{sender: {header: x-tenant}}")
 	s := h.serveEcho()
-	var last net.Conn
+	var uploads []net.Conn
 	for i := range 4 {
-		last = s.begin(strconv.Itoa(i), 4*mib, "{")
+		uploads = append(uploads, s.begin(strconv.Itoa(i), 4*mib, "{"))
 		h.await("the upload", func(s policy.Stats) bool { return s.InFlight[policy.Upload] == int64(i+1)*4*mib })
 	}
 	assert.Equal(t, http.StatusOK, s.post(t.Context(), "/", []byte("{}")).status)
 
-	response, err := http.ReadResponse(bufio.NewReader(last), nil)
+	// The two oldest may stay. Ending the third makes room, so the fourth ends only if it is slow at the same tick.
+	response, err := http.ReadResponse(bufio.NewReader(uploads[2]), nil)
 	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
 	assert.Equal(t, http.StatusServiceUnavailable, response.StatusCode)
