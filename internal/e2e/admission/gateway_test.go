@@ -8,15 +8,10 @@ package admission
 import (
 	"context"
 	"fmt"
-	"os"
-	"regexp"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 )
@@ -62,15 +57,6 @@ service: {pipelines: {traces: {receivers: [otlp], exporters: [nop]}}}
 		cancel()
 	}()
 	return g
-}
-
-// peakMiB is the most RSS that the gateway has had. It must be alive.
-func (g *gateway) peakMiB(t *testing.T) int {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", g.PID()))
-	require.NoError(t, err)
-	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]))
-	require.NoError(t, err)
-	return kib >> 10
 }
 
 func (g *gateway) metric(name string, labels ...string) int {

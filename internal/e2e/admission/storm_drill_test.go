@@ -50,7 +50,7 @@ func (g *gateway) endStorm(t *testing.T, senders int, r request, limit time.Dura
 	if !g.Running() {
 		return fmt.Sprintf("killed, %d delivered", delivered), false
 	}
-	return fmt.Sprintf("%d delivered in %.0f s, peak %d MiB", delivered, time.Since(began).Seconds(), g.peakMiB(t)), delivered == senders
+	return fmt.Sprintf("%d delivered in %.0f s, peak %d MiB", delivered, time.Since(began).Seconds(), g.PeakMiB()), delivered == senders
 }
 
 func TestDrillAdmissionStorm(t *testing.T) {
@@ -173,7 +173,7 @@ func TestDrillAdmissionDeadBackend(t *testing.T) {
 				}
 				b.await(t, l.accepted.Load()*largeBatch)
 				lag := resumedAt.Sub(drainedAt)
-				outcome := fmt.Sprintf("peak %d MiB, all %d queued requests arrived, intake resumed %+.1f s from the drain", g.peakMiB(t), queued, lag.Seconds())
+				outcome := fmt.Sprintf("peak %d MiB, all %d queued requests arrived, intake resumed %+.1f s from the drain", g.PeakMiB(), queued, lag.Seconds())
 				with.report(table, "admission", outcome, "within 5 s", lag < 5*time.Second)
 				if with == withAdmission {
 					table.Note("collections that admission forced in the outage", fmt.Sprint(forced))

@@ -15,8 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/api"
-	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -24,46 +22,14 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 )
 
-// prometheus is the server of Debian's package. It keeps its data across restarts.
-type prometheus struct {
-	*rig.Process
-	t                     *testing.T
-	endpoint, config, dir string
-}
-
 // startPrometheus loads the example alerts, and scrapes the targets each second.
-func startPrometheus(t *testing.T, targets ...string) *prometheus {
-	p := &prometheus{t: t, endpoint: rig.Endpoint(t), dir: t.TempDir(), config: rig.WriteFile(t, "prometheus.yml", fmt.Sprintf(`
+func startPrometheus(t *testing.T, targets ...string) *rig.Prometheus {
+	return rig.StartPrometheus(t, fmt.Sprintf(`
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
 scrape_configs:
   - {job_name: otelcol, static_configs: [{targets: [%s]}]}
-`, filepath.Join(rig.Root(t), "examples", "prometheus", "alerts.yaml"), strings.Join(targets, ", ")))}
-	p.start()
-	return p
-}
-
-func (p *prometheus) start() {
-	p.Process = rig.Launch(p.t, exec.Command("prometheus", "--config.file", p.config, "--storage.tsdb.path", p.dir,
-		"--web.listen-address", p.endpoint, "--web.enable-remote-write-receiver"))
-	p.WaitLog("ready to receive web requests")
-}
-
-func (p *prometheus) query(promQL string) model.Value {
-	client, err := api.NewClient(api.Config{Address: "http://" + p.endpoint})
-	require.NoError(p.t, err)
-	result, _, _, err := promv1.NewAPI(client).Query(p.t.Context(), promQL, time.Now())
-	require.NoError(p.t, err, promQL)
-	return result
-}
-
-// await returns the first result that has a series.
-func (p *prometheus) await(promQL string) (result model.Vector) {
-	rig.Until(p.t, "a result of "+promQL, func() bool {
-		result = p.query(promQL).(model.Vector)
-		return len(result) > 0
-	})
-	return result
+`, filepath.Join(rig.Root(t), "examples", "prometheus", "alerts.yaml"), strings.Join(targets, ", ")))
 }
 
 func TestDrillDeployQueries(t *testing.T) {
@@ -73,15 +39,15 @@ func TestDrillDeployQueries(t *testing.T) {
 	queries := dashboardQueries(t)
 	unlabelled := 0
 	for _, q := range queries {
-		series := server.await(strings.NewReplacer("$job", ".+", "$instance", ".+").Replace(q.expr))[0].Metric
+		series := server.Await(strings.NewReplacer("$job", ".+", "$instance", ".+").Replace(q.expr))[0].Metric
 		if slices.ContainsFunc(q.printed, func(name string) bool { return series[model.LabelName(name)] == "" }) {
 			unlabelled++
 			t.Logf("%s prints %v of %v", q.owner, q.printed, series)
 		}
 	}
-	server.await(`ALERTS{alertname="BulkheadUncleanExit", alertstate="firing"}`)
-	server.await(`ALERTS{alertname="BulkheadRingSpill", alertstate="pending", rule="everything"}`)
-	others := server.query(`ALERTS{alertname!~"BulkheadUncleanExit|BulkheadRingSpill"}`).(model.Vector)
+	server.Await(`ALERTS{alertname="BulkheadUncleanExit", alertstate="firing"}`)
+	server.Await(`ALERTS{alertname="BulkheadRingSpill", alertstate="pending", rule="everything"}`)
+	others := server.Query(`ALERTS{alertname!~"BulkheadUncleanExit|BulkheadRingSpill"}`, time.Now()).(model.Vector)
 
 	table := rig.NewTable(t, "A killed and restarted collector that spills, scraped by Prometheus")
 	table.Note("dashboard queries, each with a result", fmt.Sprint(len(queries)))
@@ -103,7 +69,7 @@ func TestDrillDeployAgentThroughGateway(t *testing.T) {
 	m := readManifests(t)
 	server := startPrometheus(t, agentIP+":8888", gatewayIP+":8888")
 	gatewaySetup := m.gateway(t).onLoopback(t, gatewayIP, "extensions: {selfprofiler: {directory: profiles}}",
-		"REMOTE_WRITE_URL=http://"+server.endpoint+"/api/v1/write")
+		"REMOTE_WRITE_URL="+server.WriteURL)
 	gateway := gatewaySetup.Start(t)
 
 	sink := rig.NewSink(t)
@@ -121,8 +87,8 @@ service: {pipelines: {metrics: {exporters: [otlp_grpc, otlp_http]}}}
 		rig.Until(t, "more scrapes", func() bool { return len(sink.Metrics.All()) >= until })
 	}
 
-	server.await(`process_memory_usage_bytes{host_name="node-a"}`)
-	server.await(`count(otelcol_selfprofiler_memory_usage) == 2`)
+	server.Await(`process_memory_usage_bytes{host_name="node-a"}`)
+	server.Await(`count(otelcol_selfprofiler_memory_usage) == 2`)
 	for _, address := range []string{agentIP, gatewayIP} {
 		resp, err := http.Get("http://" + address + ":13133/")
 		require.NoError(t, err)
@@ -135,7 +101,7 @@ service: {pipelines: {metrics: {exporters: [otlp_grpc, otlp_http]}}}
 	pass(2)
 	gatewaySetup.Start(t)
 	pass(2)
-	server.start()
+	server.StartAgain()
 	pass(2)
 
 	own := fmt.Sprintf(`process_memory_usage_bytes{host_name="node-a", process_pid="%d"}`, agent.PID())
@@ -149,8 +115,8 @@ service: {pipelines: {metrics: {exporters: [otlp_grpc, otlp_http]}}}
 		}
 	}
 	require.GreaterOrEqual(t, len(sent), 10)
-	server.await(fmt.Sprintf("timestamp(%s) >= %s", own, sent[len(sent)-1]))
-	stored := server.query(own + "[10m]").(model.Matrix)[0].Values
+	server.Await(fmt.Sprintf("timestamp(%s) >= %s", own, sent[len(sent)-1]))
+	stored := server.Query(own+"[10m]", time.Now()).(model.Matrix)[0].Values
 	lost := slices.DeleteFunc(slices.Clone(sent), func(at model.Time) bool {
 		return slices.ContainsFunc(stored, func(s model.SamplePair) bool { return s.Timestamp == at })
 	})

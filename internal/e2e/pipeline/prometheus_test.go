@@ -8,13 +8,10 @@ package pipeline
 import (
 	"fmt"
 	"math"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/api"
-	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 	"github.com/shirou/gopsutil/v4/cpu"
 	"github.com/shirou/gopsutil/v4/process"
@@ -33,15 +30,9 @@ type hostTruth struct {
 
 func TestDrillPrometheusSumsMatchTheHost(t *testing.T) {
 	const scrapes, window = 28, 8 // 15 s apart, as in the example
-	endpoint := rig.Endpoint(t)
-	server := rig.Launch(t, exec.Command("prometheus", "--config.file", rig.WriteFile(t, "prometheus.yml", ""),
-		"--storage.tsdb.path", t.TempDir(), "--web.listen-address", endpoint, "--web.enable-remote-write-receiver"))
-	server.WaitLog("ready to receive web requests")
-	client, err := api.NewClient(api.Config{Address: "http://" + endpoint})
-	require.NoError(t, err)
+	server := rig.StartPrometheus(t, "")
 	query := func(promQL string, at time.Time) float64 {
-		result, _, _, err := promv1.NewAPI(client).Query(t.Context(), promQL, at.Add(time.Second))
-		require.NoError(t, err)
+		result := server.Query(promQL, at.Add(time.Second))
 		require.Len(t, result, 1, promQL)
 		return float64(result.(model.Vector)[0].Value)
 	}
@@ -52,7 +43,7 @@ func TestDrillPrometheusSumsMatchTheHost(t *testing.T) {
 		Config: rig.Example(t, "agent.yaml"),
 		Overlay: fmt.Sprintf("exporters: {otlp_http: %s}\nservice: {pipelines: {metrics/tee: {receivers: [cappedprocess], exporters: [otlp_http]}}}",
 			sinkExporter(sink.URL)),
-		Env: []string{"REMOTE_WRITE_URL=http://" + endpoint + "/api/v1/write", "STATE_DIRECTORY=" + t.TempDir()},
+		Env: []string{"REMOTE_WRITE_URL=" + server.WriteURL, "STATE_DIRECTORY=" + t.TempDir()},
 	}.Start(t)
 	var truths []hostTruth
 	seen := map[identity]bool{}

@@ -7,7 +7,6 @@ package postmortem
 
 import (
 	"net/http"
-	"os"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/pprofile"
-	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
@@ -25,28 +23,12 @@ import (
 // killsToSkip is how many kills in a row make the receiver give a file up.
 const killsToSkip = 3
 
-// stallReaders makes another process's open of a file block, as it does on a stalled disk,
-// until the lease is closed. awaitReader returns once an open is blocked.
-func stallReaders(t *testing.T, path string) (lease *os.File, awaitReader func()) {
-	lease, err := os.Open(path)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = lease.Close() })
-	_, err = unix.FcntlInt(lease.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
-	require.NoError(t, err)
-	return lease, func() {
-		rig.Until(t, "the receiver to open the file", func() bool {
-			state, err := unix.FcntlInt(lease.Fd(), unix.F_GETLEASE, 0)
-			return err == nil && state != unix.F_WRLCK
-		})
-	}
-}
-
 func killWhileReading(t *testing.T, setup rig.Setup, path string) {
-	lease, awaitReader := stallReaders(t, path)
+	stall := rig.StallFile(t, path)
 	c := setup.Launch(t)
-	awaitReader()
+	stall.AwaitOpening()
 	c.Kill()
-	require.NoError(t, lease.Close())
+	stall.End()
 }
 
 func TestAFileWhoseReadingAlwaysEndsInAKillIsSkipped(t *testing.T) {

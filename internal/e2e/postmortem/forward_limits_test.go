@@ -50,13 +50,7 @@ func forwardingPeak(t *testing.T, dir string, backend *choosyBackend, await func
 	c := sidecar(dir, backend).Start(t)
 	defer c.Kill()
 	await(t, c)
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.PID()))
-	require.NoError(t, err)
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	var kib int
-	_, err = fmt.Sscan(peak, &kib)
-	require.NoError(t, err)
-	return kib >> 10
+	return c.PeakMiB()
 }
 
 // forwardingCost returns how many MiB more it takes to forward dir than to forward one small run.
@@ -152,18 +146,18 @@ func TestAStalledDiskDoesNotHoldUpTheReceiversReload(t *testing.T) {
 			if stalled == "snapshot" {
 				path = filesOfRun(t, dir, "*.heap.pb.gz")[2]
 			}
-			lease, awaitReader := stallReaders(t, path)
+			stall := rig.StallFile(t, path)
 
 			backend := newChoosyBackend(t, acceptAll)
 			c := sidecar(dir, backend).Start(t)
-			awaitReader()
+			stall.AwaitOpening()
 			if stalled == "snapshot" {
 				c.WaitLog("The disk is slow or stalled")
 			}
 			c.Reload()
 			assert.Contains(t, c.Log(), "Shutdown goes on without waiting")
 
-			require.NoError(t, lease.Close())
+			stall.End()
 			rig.Until(t, "every file", func() bool { return len(backend.requests(run.ID())) == 6 })
 			c.Stop()
 			for key, count := range backend.requests(run.ID()) {

@@ -134,6 +134,38 @@ func (p *Process) RSS() int64 {
 	return resident * int64(os.Getpagesize())
 }
 
+// PeakMiB returns the highest RSS so far. The process must be running.
+func (p *Process) PeakMiB() int {
+	p.tb.Helper()
+	peak, err := p.readPeakMiB()
+	require.NoError(p.tb, err, "the process has exited")
+	return peak
+}
+
+// WaitPeakMiB waits for the exit, and returns the highest RSS that it saw until then.
+// The peak that wait4 reports would include our own RSS at the fork.
+func (p *Process) WaitPeakMiB() int {
+	var highest int
+	for p.Running() {
+		if peak, err := p.readPeakMiB(); err == nil {
+			highest = peak
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+	return highest
+}
+
+func (p *Process) readPeakMiB() (int, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	if err != nil {
+		return 0, err
+	}
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kib int
+	_, err = fmt.Sscan(peak, &kib)
+	return kib >> 10, err
+}
+
 // KillAtRSS stands in for the kernel's OOM killer: it sends SIGKILL as soon as
 // RSS reaches limit bytes. It returns at once; Done tells when it has struck.
 func (p *Process) KillAtRSS(limit int64) {

@@ -1,93 +1,69 @@
 // Copyright The Bulkhead Authors
 // SPDX-License-Identifier: Apache-2.0
 
-//go:build linux
+//go:build linux && drill
 
 package rig
 
 import (
-	"fmt"
-	"net/http"
+	"context"
+	"os/exec"
+	"time"
 
-	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/client_golang/api"
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/require"
 )
 
-// Sample is one line of a Prometheus endpoint.
-type Sample struct {
-	Name   string
-	Labels map[string]string
-	Value  float64
+// Prometheus is a real server, from the program on PATH.
+type Prometheus struct {
+	*Process
+	// WriteURL takes remote writes.
+	WriteURL string
+
+	api promv1.API
 }
 
-// Samples is one scrape, or a part of it.
-type Samples []Sample
-
-// Scrape reads a Prometheus endpoint.
-func Scrape(tb TB, url string) Samples {
+// StartPrometheus runs a server on config, which is YAML text, and waits until it is ready.
+func StartPrometheus(tb TB, config string) *Prometheus {
 	tb.Helper()
-	samples, err := scrape(url)
+	endpoint := Endpoint(tb)
+	client, err := api.NewClient(api.Config{Address: "http://" + endpoint})
 	require.NoError(tb, err)
-	return samples
+	p := &Prometheus{WriteURL: "http://" + endpoint + "/api/v1/write", api: promv1.NewAPI(client)}
+	p.start(tb, "--config.file", WriteFile(tb, "prometheus.yml", config), "--storage.tsdb.path", tb.TempDir(),
+		"--web.listen-address", endpoint, "--web.enable-remote-write-receiver")
+	return p
 }
 
-// Idle connections would outlive a reloaded server, and count as its descriptors.
-var client = &http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
-
-func scrape(url string) (Samples, error) {
-	resp, err := client.Get(url)
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s: %s", url, resp.Status)
-	}
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(resp.Body)
-	if err != nil {
-		return nil, err
-	}
-	var samples Samples
-	for _, family := range families {
-		vector, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, family)
-		if err != nil {
-			return nil, err
-		}
-		for _, v := range vector {
-			s := Sample{Name: string(v.Metric[model.MetricNameLabel]), Labels: map[string]string{}, Value: float64(v.Value)}
-			for name, value := range v.Metric {
-				if name != model.MetricNameLabel {
-					s.Labels[string(name)] = string(value)
-				}
-			}
-			samples = append(samples, s)
-		}
-	}
-	return samples, nil
+// StartAgain runs a stopped server on the same port, with the data that it had.
+func (p *Prometheus) StartAgain() {
+	p.tb.Helper()
+	p.start(p.tb, p.cmd.Args[1:]...)
 }
 
-// Select returns the samples of one metric that have the labels, given as name, value, name, value.
-func (ss Samples) Select(name string, labels ...string) Samples {
-	var found Samples
-	for _, s := range ss {
-		match := s.Name == name
-		for i := 0; match && i < len(labels); i += 2 {
-			match = s.Labels[labels[i]] == labels[i+1]
-		}
-		if match {
-			found = append(found, s)
-		}
-	}
-	return found
+func (p *Prometheus) start(tb TB, args ...string) {
+	tb.Helper()
+	p.Process = Launch(tb, exec.Command("prometheus", args...))
+	p.WaitLog("ready to receive web requests")
 }
 
-// Sum adds up the values.
-func (ss Samples) Sum() float64 {
-	var sum float64
-	for _, s := range ss {
-		sum += s.Value
-	}
-	return sum
+// Query evaluates PromQL at a moment.
+func (p *Prometheus) Query(promQL string, at time.Time) model.Value {
+	p.tb.Helper()
+	result, _, _, err := p.api.Query(context.Background(), promQL, at)
+	require.NoError(p.tb, err, promQL)
+	return result
+}
+
+// Await repeats a query until it has a series, and returns that result.
+func (p *Prometheus) Await(promQL string) model.Vector {
+	p.tb.Helper()
+	var result model.Vector
+	Until(p.tb, "a result of "+promQL, func() bool {
+		result = p.Query(promQL, time.Now()).(model.Vector)
+		return len(result) > 0
+	})
+	return result
 }

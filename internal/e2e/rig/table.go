@@ -35,11 +35,11 @@ func (t *Table) Note(what, measured string) {
 
 // Compare adds a speed beside its target. A miss shows, but fails nothing: times drift with the machine.
 func (t *Table) Compare(what, measured, target string, met bool) {
-	verdict := "met"
+	outcome := "met"
 	if !met {
-		verdict = "MISSED"
+		outcome = "MISSED"
 	}
-	fmt.Fprintf(t.w, "  %s\t%s\t%s\t%s\n", what, measured, target, verdict)
+	fmt.Fprintf(t.w, "  %s\t%s\t%s\t%s\n", what, measured, target, outcome)
 }
 
 // Check is Compare for a promise: a miss fails the test.

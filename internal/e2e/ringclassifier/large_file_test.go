@@ -7,9 +7,7 @@ package ringclassifier
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
-	"regexp"
 	"strconv"
 	"testing"
 	"time"
@@ -46,26 +44,9 @@ func writeProcesses(t *testing.T, path string, count int) {
 	require.NoError(t, store.Close())
 }
 
-// peakMiB returns the highest RSS that a running process has had.
-func peakMiB(pid int) (peak int, ok bool) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // The process may have exited.
-	match := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)
-	if match == nil {
-		return 0, false
-	}
-	kib, err := strconv.Atoi(string(match[1]))
-	return kib >> 10, err == nil
-}
-
-// commandPeak samples a command while it runs. The peak that wait4 reports would include our own RSS at the fork.
 func commandPeak(t *testing.T, args ...string) (peak int, output string) {
 	p := rig.Launch(t, exec.Command(rig.Binary(t, "bulkhead"), append([]string{"rings"}, args...)...))
-	for p.Running() {
-		if now, ok := peakMiB(p.PID()); ok {
-			peak = now
-		}
-		time.Sleep(2 * time.Millisecond)
-	}
+	peak = p.WaitPeakMiB()
 	require.NoError(t, p.Wait())
 	require.Positive(t, peak)
 	return peak, p.Log()
@@ -75,7 +56,7 @@ func TestMemoryFollowsWhatIsKeptOrShownAndTheFileShrinks(t *testing.T) {
 	const stored, mostMiB = 472_000, 64
 	g := newGateway(t, "processors: {ringclassifier: {state: {max_entries: 1000}}}")
 	g.start()
-	empty, _ := peakMiB(g.PID())
+	empty := g.PeakMiB()
 	g.Stop()
 	writeProcesses(t, g.path, stored)
 	before := fileSize(t, g.path)
@@ -97,7 +78,7 @@ func TestMemoryFollowsWhatIsKeptOrShownAndTheFileShrinks(t *testing.T) {
 		return g.Telemetry().Select(telemetry+"evictions", "entry", "process").Sum() == stored-1000
 	})
 	rig.Until(t, "the excess to leave the file", func() bool { return len(g.ask("list", "--host", "node-007.eu-west-1.example.net").Processes) == 2 })
-	peak, _ := peakMiB(g.PID())
+	peak := g.PeakMiB()
 	g.Stop()
 	after := fileSize(t, g.path)
 	t.Logf("the collector: %d MiB, and %d MiB without a file; the file: from %d to %d KiB", peak, empty, before>>10, after>>10)

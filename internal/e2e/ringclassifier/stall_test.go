@@ -25,28 +25,6 @@ const (
 	recoveredLine = "Ring state is being saved again"
 )
 
-// lease makes every open of a file wait, as on a stalled disk, until end is called. The
-// kernel ends a lease by itself after 45 seconds, so end fails the test if it came to that.
-func lease(t *testing.T, path string) (end func()) {
-	var file *os.File
-	// A child that another test is just starting may hold the file for a moment.
-	rig.Until(t, "the lease", func() bool {
-		var err error
-		file, err = os.OpenFile(path, os.O_RDWR, 0)
-		require.NoError(t, err)
-		if _, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
-			require.NoError(t, file.Close())
-		}
-		return err == nil
-	})
-	t.Cleanup(func() { _ = file.Close() })
-	began := time.Now()
-	return func() {
-		require.Less(t, time.Since(began), 45*time.Second, "the collector waited until the kernel ended the lease")
-		require.NoError(t, file.Close())
-	}
-}
-
 // settledGateway has stopped. Its file holds three processes that usage has put in ring 2.
 func settledGateway(t *testing.T, overlay string) (*gateway, *host) {
 	g, h := newGateway(t, overlay), newHost("a")
@@ -88,7 +66,7 @@ func threadsInOpen(g *gateway) (n int) {
 func TestAStalledDiskHoldsUpNeitherStartNorReloadAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	g, h := settledGateway(t, "")
-	end := lease(t, g.path)
+	end := rig.StallFile(t, g.path).End
 	g.start()
 	assert.Equal(t, 1, strings.Count(g.Log(), stalledLine))
 	other := newHost("b")
@@ -121,7 +99,7 @@ func TestAFlushThatStallsIsReportedAndDoesNotHoldUpTheExit(t *testing.T) {
 	// No lease can be taken on a file that is open. So a leased copy takes its place, and the next flush opens that.
 	stall := func() (end func()) {
 		require.NoError(t, os.WriteFile(g.path+".copy", file, 0o600))
-		end = lease(t, g.path+".copy")
+		end = rig.StallFile(t, g.path+".copy").End
 		require.NoError(t, os.Rename(g.path+".copy", g.path))
 		return end
 	}

@@ -13,8 +13,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -33,18 +31,6 @@ import (
 // keepAll stops retention from deleting what a test has planted.
 const keepAll = "retention: {max_age: 1000000h, max_size_mib: 4096}"
 
-// peakMiB is the most that the process has had resident.
-func peakMiB(t *testing.T, c *rig.Collector) int {
-	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.PID()))
-	require.NoError(t, err)
-	found := regexp.MustCompile(`VmHWM:\s+(\d+) kB`).FindSubmatch(status)
-	require.NotNil(t, found, "the collector is dead")
-	kib, err := strconv.Atoi(string(found[1]))
-	require.NoError(t, err)
-	return kib >> 10
-}
-
 // look is a collector's peak memory once it has started on a directory, and once it
 // has served the page and the bundle together.
 type look struct {
@@ -60,7 +46,7 @@ func lookAt(t *testing.T, dir, settings string, limitMiB int) look {
 	c.KillAtRSS(int64(limitMiB) * mib)
 	c.WaitLog(diedLine)
 	rig.Until(t, "the first pruning", func() bool { return counter(c, "store_size") > 0 })
-	l := look{started: peakMiB(t, c)}
+	l := look{started: c.PeakMiB()}
 
 	download := func(path string, to io.Writer) (int64, error) {
 		resp, err := http.Get("http://" + endpoint + path)
@@ -78,7 +64,7 @@ func lookAt(t *testing.T, dir, settings string, limitMiB int) look {
 	requests.Go(func() { l.bundleBytes, bundleErr = download("/"+web.BundlePath, io.Discard) })
 	requests.Wait()
 	require.NoError(t, errors.Join(pageErr, bundleErr), "the collector may have been killed at its limit")
-	l.served = peakMiB(t, c)
+	l.served = c.PeakMiB()
 	l.page = page.String()
 	l.log = c.Log()
 	c.Stop()
