@@ -5,7 +5,7 @@
 //
 // Size alone tells little: an ordinary span takes a few times its bytes, and an empty one
 // a hundred times. So the estimate also counts the objects that decoding will make. It
-// knows no schema, and works for any protobuf, JSON or line-based body.
+// needs no schema, and works for any protobuf, JSON or line-based body.
 package cost
 
 import (

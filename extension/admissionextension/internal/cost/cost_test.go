@@ -80,6 +80,38 @@ func metrics(resources, metricsEach, pointsEach, attributes int) pmetric.Metrics
 	return md
 }
 
+// bucketCounts are mostly small, as they are in a histogram with many buckets.
+func bucketCounts(point, buckets int) []uint64 {
+	counts := make([]uint64, buckets)
+	for i := range counts {
+		counts[i] = uint64((point + i*i) % 23)
+	}
+	return counts
+}
+
+func exponentialHistograms(n int) pmetric.Metrics {
+	md := metrics(1, 1, 0, 0)
+	points := md.ResourceMetrics().At(0).ScopeMetrics().At(0).Metrics().At(0).SetEmptyExponentialHistogram().DataPoints()
+	for i := range n {
+		p := points.AppendEmpty()
+		putAttributes(p.Attributes(), 2)
+		p.Positive().BucketCounts().FromRaw(bucketCounts(i, 160))
+	}
+	return md
+}
+
+func explicitHistograms(n int) pmetric.Metrics {
+	md := metrics(1, 1, 0, 0)
+	points := md.ResourceMetrics().At(0).ScopeMetrics().At(0).Metrics().At(0).SetEmptyHistogram().DataPoints()
+	for i := range n {
+		p := points.AppendEmpty()
+		putAttributes(p.Attributes(), 2)
+		p.BucketCounts().FromRaw(bucketCounts(i, 16))
+		p.ExplicitBounds().FromRaw([]float64{0, 5, 10, 25, 50, 75, 100, 250, 500, 750, 1000, 2500, 5000, 7500, 10000})
+	}
+	return md
+}
+
 // follows compares the estimate with what the decoded data and two copies of the body really hold.
 func follows[T any](name string, data T, encode func(T) ([]byte, error), decode func([]byte) (T, error)) (string, func(*testing.T)) {
 	liveHeap := func() int64 {
@@ -128,9 +160,11 @@ func TestEstimateFollowsPdata(t *testing.T) {
 		t.Run(follows(name, ld, new(plog.ProtoMarshaler).MarshalLogs, new(plog.ProtoUnmarshaler).UnmarshalLogs))
 	}
 	for name, md := range map[string]pmetric.Metrics{
-		"process metrics": metrics(2000, 7, 2, 1),
-		"wide metrics":    metrics(1, 10, 1000, 6),
-		"bare points":     metrics(1, 1, 50_000, 0),
+		"process metrics":        metrics(2000, 7, 2, 1),
+		"wide metrics":           metrics(1, 10, 1000, 6),
+		"bare points":            metrics(1, 1, 50_000, 0),
+		"exponential histograms": exponentialHistograms(2000),
+		"explicit histograms":    explicitHistograms(2000),
 	} {
 		t.Run(follows(name, md, new(pmetric.ProtoMarshaler).MarshalMetrics, new(pmetric.ProtoUnmarshaler).UnmarshalMetrics))
 	}

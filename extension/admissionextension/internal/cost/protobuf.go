@@ -16,6 +16,8 @@ const (
 	attribute = 96
 	// single is a message that is not in a list, or is the first of one.
 	single = 64
+	// bucket is one count of an exponential histogram, in a slice that grows as it is read. Most are sent as one byte.
+	bucket = 12
 )
 
 const (
@@ -31,6 +33,12 @@ const (
 const (
 	keyTag   = 1<<3 | uint64(protowire.BytesType)
 	valueTag = 2<<3 | uint64(protowire.BytesType)
+)
+
+// The buckets of an exponential histogram are a message with at most a number in field 1, and bytes in field 2.
+const (
+	offsetTag = 1<<3 | uint64(protowire.VarintType)
+	countsTag = 2<<3 | uint64(protowire.BytesType)
 )
 
 // protobufReader reads the wire format forwards, across the buffers of a body.
@@ -64,13 +72,15 @@ type list struct {
 func (r *protobufReader) message(end, depth int) (m message, ok bool) {
 	var items list
 	var hasKey, hasValue bool
-	var valueCost int64
+	var valueCost, counts int64
+	mayBeBuckets := true
 	for r.offset < end {
 		tag, length, ok := r.field(end)
 		if !ok {
 			return message{}, false
 		}
 		m.fields++
+		mayBeBuckets = mayBeBuckets && (tag == offsetTag || tag == countsTag)
 		fieldEnd := r.offset + length
 		if protowire.Type(tag&7) == protowire.BytesType && depth < maxDepth {
 			if tag != items.tag {
@@ -83,12 +93,18 @@ func (r *protobufReader) message(end, depth int) (m message, ok bool) {
 				hasValue = true
 				valueCost = own
 			}
+			if tag == countsTag && own == 0 {
+				counts = int64(length)
+			}
 		}
 		r.offset = fieldEnd
 	}
 	if m.fields == 2 && hasKey && hasValue {
 		m.isAttribute = true
 		m.cost -= valueCost
+	}
+	if mayBeBuckets {
+		m.cost += counts * bucket
 	}
 	return m, true
 }
