@@ -26,7 +26,8 @@ import (
 const (
 	// streamWindow is what a waiting request can make the server buffer. Left alone, gRPC raises
 	// it to 16 MiB. Once a message is being read, gRPC opens the window to the message's size.
-	streamWindow = 64 << 10
+	// An ordinary batch should fit, as each update of the window costs a write and a round trip.
+	streamWindow = 256 << 10
 	// connectionWindow holds no memory. It must be set too, as gRPC tunes both windows or neither.
 	connectionWindow = 16 * mib
 
@@ -108,6 +109,12 @@ func (c *call) leave() {
 	}
 }
 
+func (c *call) stopHandOver() {
+	if c.handOver != nil {
+		c.handOver.Stop()
+	}
+}
+
 func (*grpcHandler) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context { return ctx }
 
 func (*grpcHandler) HandleConn(context.Context, stats.ConnStats) {}
@@ -173,6 +180,7 @@ func (h *grpcHandler) HandleRPC(ctx context.Context, event stats.RPCStats) {
 	case *stats.End:
 		c := callOf(ctx)
 		c.leave()
+		c.stopHandOver()
 		if !c.stream && status.Code(event.Error) == codes.Internal {
 			// gRPC fails a call that sends a second message where one is due, and tells nobody of that message.
 			data, _ := h.codec.take(c.message)
@@ -194,6 +202,7 @@ func (h *grpcHandler) begin(ctx context.Context, c *call, event *stats.Begin) {
 		maxWait = min(maxWait, time.Until(deadline)/2)
 	}
 	t := h.door.newTicket(c.sender, maxWait, c.cancel)
+	t.request.Buffer = streamWindow
 	c.ticket.Store(t)
 	if refused := t.arrive(ctx, h.maxGRPCMessage); refused != nil {
 		h.discard(ctx, c)
@@ -246,9 +255,7 @@ func (h *grpcHandler) decode(ctx context.Context, c *call, event *stats.InPayloa
 
 func interceptUnary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 	c := callOf(ctx)
-	if c.handOver != nil {
-		c.handOver.Stop()
-	}
+	c.stopHandOver()
 	if c.err != nil {
 		return nil, c.err
 	}

@@ -76,7 +76,7 @@ func (d *Door) Process(now time.Time, r *Request, size, cost int64) {
 		d.usualSize = max(size, d.usualSize-d.usualSize/8)
 		r.hold(claim{&d.uploads, max(size, minClaim)}, size)
 	}
-	r.sender.completed++
+	r.sender.uploadCompleted(now)
 	if cost > d.MaxCost() {
 		d.refuse(now, r, TooLarge)
 	}

@@ -6,6 +6,7 @@ package policy
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -242,6 +243,88 @@ func TestTheLineGrowsWithTheRateOfSmallRequestsUpToItsShareOfMemory(t *testing.T
 		}
 		assert.Equal(t, want, w.Stats().Waiting)
 	}
+}
+
+func TestTheLineIsShorterForRequestsWithLargeBuffers(t *testing.T) {
+	w := newWorld(false)
+	for range 200 {
+		c := newClient("a")
+		c.Buffer = mib
+		w.Arrive(w.now, &c.Request, 8*mib)
+	}
+	assert.Equal(t, 60, w.Stats().Waiting, "a quarter of the ceiling")
+}
+
+// stallers are senders that each begin an upload, send nothing, and come back a second after they are refused.
+type stallers struct {
+	clients [200]*client
+	backAt  [200]time.Time
+}
+
+func (s *stallers) step(w *world) {
+	for i, c := range s.clients {
+		switch {
+		case c == nil && !w.now.Before(s.backAt[i]):
+			s.clients[i] = w.arrive(fmt.Sprint("stalled-", i), 4*mib)
+		case c != nil && c.Refusal() != "":
+			w.leave(c)
+			s.clients[i] = nil
+			s.backAt[i] = w.now.Add(time.Second)
+		}
+	}
+}
+
+func TestSendersThatOnlyStallDoNotStarveAHeavyOne(t *testing.T) {
+	const step, steps = 50 * time.Millisecond, 2400
+	w := newWorld(false)
+	w.heap.Cores = 2
+	var crowd stallers
+	var heavy *client
+	served := 0
+	for range steps {
+		crowd.step(w)
+		if heavy != nil && heavy.admitted() {
+			w.Process(w.now, &heavy.Request, 3*mib, 20*mib)
+			served++
+		}
+		if heavy == nil || !heavy.Waiting() {
+			// A busy sender has its next request in line before the last one ends.
+			next := w.arrive("heavy", 4*mib)
+			if heavy != nil {
+				w.leave(heavy)
+			}
+			heavy = next
+		}
+		w.pass(step, 0)
+	}
+	assert.Greater(t, served, steps/3, "alone it is served at every step")
+}
+
+func TestOnlyASenderThatDoesNothingButStallIsDemotedAndNotForLong(t *testing.T) {
+	w := newWorld(false)
+	for i := range 7 {
+		w.arrive(fmt.Sprint(i), 8*mib)
+	}
+	w.leave(w.send("works too", 1))
+	for _, name := range []string{"works too", "recovers", "stalls"} {
+		w.arrive(name, 8*mib)
+	}
+	w.arrive("waits", 8*mib)
+	w.pass(slowAfter, 0)
+	assert.False(t, w.senders["works too"].demoted())
+	assert.True(t, w.senders["recovers"].demoted())
+
+	recovers := w.arrive("recovers", mib)
+	require.True(t, recovers.Waiting(), "over half of the pool is in use")
+	for _, r := range slices.Clone(w.reading) {
+		w.Leave(w.now, r)
+	}
+	w.Process(w.now, &recovers.Request, 1, 1)
+	assert.False(t, w.senders["recovers"].demoted())
+
+	assert.True(t, w.senders["stalls"].demoted())
+	w.pass(demotedFor+halfLife, 0)
+	assert.False(t, w.senders["stalls"].demoted())
 }
 
 func TestSlowUploadsKeepHalfOfTheirPoolOnlyWhileOthersWait(t *testing.T) {

@@ -43,8 +43,8 @@ const (
 	collectGapClosed = 3 * time.Second
 	// collectGapIdle is the least time between two while the collector allocates almost nothing.
 	collectGapIdle = 30 * time.Second
-	// settleTime is how long admitted requests get to finish before a forced collection judges the heap.
-	settleTime = 500 * time.Millisecond
+	// finishTime is how long admitted requests get to finish before a forced collection judges the heap.
+	finishTime = 500 * time.Millisecond
 )
 
 // headroom follows what the rest of the collector leaves for requests.
@@ -116,7 +116,7 @@ func (d *Door) NeedsCollection(now time.Time) bool {
 	if !h.missed && !slices.ContainsFunc(d.waiters(), d.lacksHeadroom) {
 		return false
 	}
-	if d.processing.used > 0 && (!h.low() || now.Sub(h.lowSince) < settleTime) {
+	if d.processing.used > 0 && (!h.low() || now.Sub(h.lowSince) < finishTime) {
 		return false
 	}
 	// Forced collections take at most a twentieth of the time.

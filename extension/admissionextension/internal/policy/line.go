@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// waiterBytes is about what a waiting request holds in its connection's buffers.
-	waiterBytes = 64 << 10
+	// minWaiterBytes is about what any waiting request holds in its connection's buffers.
+	minWaiterBytes = 64 << 10
 	// maxLine bounds the time that it takes to choose from a line.
 	maxLine = 4096
 
@@ -44,15 +44,15 @@ func (d *Door) refusalOnArrival(r *Request) Reason {
 	if d.headroom.closed {
 		return Memory
 	}
-	ahead := 0
+	before := 0
 	for _, line := range [][]*Request{d.uploads.line, d.processing.line} {
 		for _, waiter := range line {
 			if waiter.sender.rank() <= r.sender.rank() {
-				ahead++
+				before++
 			}
 		}
 	}
-	if ahead >= max(waitersPerCore*d.headroom.latest.Cores, d.recentAdmissions) {
+	if before >= max(waitersPerCore*d.headroom.latest.Cores, d.recentAdmissions) {
 		return LineFull
 	}
 	return ""
@@ -61,7 +61,7 @@ func (d *Door) refusalOnArrival(r *Request) Reason {
 // boundLine refuses requests until those that wait hold at most a quarter of the ceiling.
 func (d *Door) boundLine(now time.Time, p *pool) {
 	room := d.headroom.ceiling / 4
-	for len(p.line) > int(min(room/waiterBytes, maxLine)) {
+	for len(p.line) > maxLine || p.bufferedBytes() > room {
 		d.refuse(now, firstToRefuse(p.line), LineFull)
 	}
 	if p.stage != Upload || !now.Before(d.shortLineUntil) {
@@ -74,6 +74,19 @@ func (d *Door) boundLine(now time.Time, p *pool) {
 		d.refuse(now, r, LineFull)
 		d.shortLineUntil = now.Add(shortLineFor)
 	}
+}
+
+// bufferedBytes is what the waiting requests may hold outside the pools.
+func (p *pool) bufferedBytes() (total int64) {
+	for _, r := range p.line {
+		if p.stage == Upload {
+			total += max(r.Buffer, minWaiterBytes)
+		} else {
+			// The body has left the buffers, and counts in the upload pool.
+			total += minWaiterBytes
+		}
+	}
+	return total
 }
 
 // watchLine shortens the line if the heap has grown by a quarter of the ceiling while the line stood.

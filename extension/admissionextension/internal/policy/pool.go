@@ -22,9 +22,9 @@ func (s Stage) String() string {
 	return "processing"
 }
 
-// greed is how many times the free bytes of a pool one sender may hold. At 3, a sender
+// shareOfFree is how many times the free bytes of a pool one sender may hold. At 3, a sender
 // that is alone gets three quarters, and the rest is there at once for the next one.
-const greed = 3
+const shareOfFree = 3
 
 // pool is one stage's share of the budget, and the requests that wait for it.
 type pool struct {
@@ -63,6 +63,9 @@ func (p *pool) next() *Request {
 }
 
 func (p *pool) withinShare(r *Request) bool {
+	if r.sender.demoted() && p.used > p.capacity/2 {
+		return false
+	}
 	held := r.sender.held[p.stage]
-	return held == 0 || held <= greed*(p.capacity-p.used-r.wanted.bytes)
+	return held == 0 || held <= shareOfFree*(p.capacity-p.used-r.wanted.bytes)
 }

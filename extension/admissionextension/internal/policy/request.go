@@ -49,6 +49,8 @@ type Request struct {
 	MaxWait time.Duration
 	// Stream marks a message of a long-lived stream. Refusing it would end the stream, so it waits for as long as it takes.
 	Stream bool
+	// Buffer is how much of the body the server may take in before the request is admitted.
+	Buffer int64
 	// HasWindow marks a request that may hold a decompressor with a large window while it waits.
 	HasWindow bool
 

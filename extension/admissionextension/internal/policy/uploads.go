@@ -31,22 +31,28 @@ func (d *Door) Grow(now time.Time, r *Request, allowance int64) {
 	if r.refusal != "" {
 		return
 	}
-	// Decoding takes more than the body, so the rest of this one need not be read.
-	if allowance > d.MaxCost()/2 && !d.dryRun {
-		d.refuse(now, r, TooLarge)
-		d.admit(now)
-		return
-	}
 	d.usualSize = max(d.usualSize, r.held.bytes)
-	// Growth may overdraw the pool, which keeps new uploads out until these have ended.
-	// The oldest upload always goes on, so that one of them does end.
-	fits := d.uploads.used+allowance-r.held.bytes <= d.headroom.budget/2
-	if !fits && r != d.reading[0] && !d.dryRun {
-		d.refuse(now, r, Busy)
+	// A dry run does not count these refusals, as it would count one at each further step of the same body.
+	if reason := d.refusalOfGrowth(r, allowance); reason != "" && !d.dryRun {
+		d.refuse(now, r, reason)
 		d.admit(now)
 		return
 	}
 	r.hold(claim{&d.uploads, allowance}, r.held.bytes)
+}
+
+func (d *Door) refusalOfGrowth(r *Request, allowance int64) Reason {
+	// Decoding takes more than the body, so the rest of this one need not be read.
+	if allowance > d.MaxCost()/2 {
+		return TooLarge
+	}
+	// Growth may overdraw the pool, which keeps new uploads out until these have ended.
+	// The oldest upload always goes on, so that one of them does end.
+	fits := d.uploads.used+allowance-r.held.bytes <= d.headroom.budget/2
+	if !fits && r != d.reading[0] {
+		return Busy
+	}
+	return ""
 }
 
 // refuseSlowUploads leaves slow uploads half of their pool while others wait for it. The
@@ -66,8 +72,7 @@ func (d *Door) refuseSlowUploads(now time.Time) {
 		case age < stalledAfter && (kept == 0 || kept+r.held.bytes <= d.uploads.capacity/2):
 			kept += r.held.bytes
 		default:
-			r.sender.completed = 0
-			r.sender.usage += largeRequest
+			r.sender.uploadTooSlow(now)
 			d.interrupt(now, r, SlowUpload)
 		}
 	}
