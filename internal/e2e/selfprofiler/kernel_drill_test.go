@@ -6,15 +6,12 @@
 package selfprofiler
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -25,58 +22,8 @@ import (
 
 const guestLimit = 192 * mib
 
-// guestKernel unpacks Debian's cloud kernel, which has NVMe and cgroup v2 built
-// in, once. BULKHEAD_KERNEL names another.
-func guestKernel(t *testing.T) string {
-	if path := os.Getenv("BULKHEAD_KERNEL"); path != "" {
-		return path
-	}
-	dir := filepath.Join(rig.Root(t), "_build", "kernel")
-	kernel := filepath.Join(dir, "vmlinuz")
-	if _, err := os.Stat(kernel); err == nil {
-		return kernel
-	}
-	depends := rig.Output(t, exec.Command("apt-cache", "depends", "linux-image-cloud-amd64"))
-	name := regexp.MustCompile(`Depends: (linux-image-\S+)`).FindStringSubmatch(depends)
-	require.NotNil(t, name, "run apt-get update, or set BULKHEAD_KERNEL")
-	require.NoError(t, os.MkdirAll(dir, 0o755))
-	shell(t, t.TempDir(), `apt-get download "$1" && dpkg-deb -x ./*.deb . && cp boot/vmlinuz-* "$2.new" && mv "$2.new" "$2"`, name[1], kernel)
-	return kernel
-}
-
-func shell(t *testing.T, dir, script string, args ...string) {
-	t.Helper()
-	cmd := exec.Command("sh", append([]string{"-c", script, "sh"}, args...)...)
-	cmd.Dir = dir
-	rig.Output(t, cmd)
-}
-
-// runGuest boots testdata/guest/init, and returns a copy of the guest's /out.
-func runGuest(t *testing.T) string {
-	for _, program := range []string{"qemu-system-x86_64", "busybox", "cpio"} {
-		_, err := exec.LookPath(program)
-		require.NoError(t, err, "install qemu-system-x86, busybox-static and cpio")
-	}
-	guest, err := filepath.Abs("testdata/guest")
-	require.NoError(t, err)
-	work := t.TempDir()
-	shell(t, work, `mkdir -p root/bin && cp "$1"/* root && chmod +x root/init && cp "$(command -v busybox)" root/bin && cp "$2" root/bin/otelcol &&
-		(cd root && find . | cpio -o -H newc) >initramfs && truncate -s 64M disk`, guest, rig.Binary(t, "otelcol-leak"))
-
-	ctx, cancel := context.WithTimeout(t.Context(), 15*time.Minute)
-	defer cancel()
-	qemu := exec.CommandContext(ctx, "qemu-system-x86_64", "-accel", "tcg", "-nic", "none", "-m", "1024", "-smp", "2",
-		"-nographic", "-no-reboot", "-kernel", guestKernel(t), "-initrd", "initramfs", "-append", "console=ttyS0 quiet panic=-1",
-		"-drive", "file=disk,format=raw,if=none,id=out", "-device", "nvme,drive=out,serial=out")
-	qemu.Dir = work
-	console := rig.Output(t, qemu)
-	require.Contains(t, console, "guest finished", console)
-	shell(t, work, "tar -xf disk")
-	return filepath.Join(work, "out")
-}
-
 func TestKernelOOMKill(t *testing.T) {
-	out := runGuest(t)
+	out := rig.RunGuest(t, "testdata/guest", rig.Binary(t, "otelcol-leak"))
 	text := func(name string) string {
 		data, err := os.ReadFile(filepath.Join(out, name))
 		require.NoError(t, err)
