@@ -32,7 +32,8 @@ func sleepers(b *testing.B, n int) (pids []int) {
 			_, _ = syscall.Wait4(pid, nil, 0, nil)
 		}
 	})
-	dir, attr := b.TempDir(), &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}}
+	dir := b.TempDir()
+	attr := &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}}
 	for i := range n {
 		path := filepath.Join(dir, fmt.Sprint("sleeper-", i%300))
 		if i < 300 {

@@ -5,8 +5,11 @@ package cappedprocessreceiver
 
 import (
 	"bufio"
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,12 +25,12 @@ import (
 )
 
 const (
-	// roleVariable makes the test binary play a process that a shell cannot.
+	// roleVariable turns the test binary into a child that does what a shell cannot: it sets its title, or hides its files.
 	roleVariable = "CAPPEDPROCESS_TEST_ROLE"
-	// obey is a script that answers when it is ready, and after each command that it is sent.
-	obey = `echo; while read -r line; do eval "$line"; echo; done`
-	// wide gives every process of this machine a seat.
-	wide = "max_processes: 100000\n"
+	// evalLines is a script that runs each line of its input. It prints a newline when it is ready, and after each line.
+	evalLines = `echo; while read -r line; do eval "$line"; echo; done`
+	// seatForAll gives every process of this machine a seat.
+	seatForAll = "max_processes: 100000\n"
 )
 
 func init() {
@@ -73,10 +76,10 @@ func launch(t *testing.T, cmd *exec.Cmd) *child {
 // shell starts a copy of sh called name. args become part of its command line.
 func shell(t *testing.T, name string, args ...string) *child {
 	t.Helper()
-	return launch(t, exec.Command(copyOf(t, "/bin/sh", name), append([]string{"-c", obey}, args...)...))
+	return launch(t, exec.Command(copyOf(t, "/bin/sh", name), append([]string{"-c", evalLines}, args...)...))
 }
 
-func actor(t *testing.T, role, title string) *child {
+func startRole(t *testing.T, role, title string) *child {
 	t.Helper()
 	self, err := os.Executable()
 	require.NoError(t, err)
@@ -108,7 +111,7 @@ func (c *child) rename(name string) {
 
 func (c *child) burn() { c.tell(`i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done`) }
 
-// signal waits until the signal has had its effect: WSTOPPED or WEXITED. It does not reap.
+// signal sends a signal and waits for its effect, which is WSTOPPED or WEXITED. It does not reap the child.
 func (c *child) signal(sig syscall.Signal, effect int) {
 	c.t.Helper()
 	require.NoError(c.t, c.cmd.Process.Signal(sig))
@@ -150,25 +153,47 @@ func until(t *testing.T, done func() bool) {
 // unique is a name that no other run of these tests on this machine has.
 func unique() string { return "cp" + strconv.Itoa(os.Getpid()) }
 
-// rerun runs tests in a new process. It skips if the system does not allow attr.
-func rerun(t *testing.T, program, pattern string, attr *syscall.SysProcAttr) {
+// skipIfForbidden skips if the system forbids a namespace or a mount, as Docker and some distributions do.
+// ENOSPC is how the kernel refuses a namespace when their limit is 0.
+func skipIfForbidden(t *testing.T, err error) {
 	t.Helper()
-	cmd := exec.Command(program, "-test.run", pattern, "-test.v")
-	cmd.SysProcAttr, cmd.Dir = attr, "/"
-	if attr.Credential != nil {
-		dir := openDir(t)
-		require.NoError(t, os.Chmod(dir, 0o777))
-		cmd.Env = []string{"TMPDIR=" + dir, "PATH=/usr/bin:/bin"}
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.ENOSPC) {
+		t.Skipf("the system does not allow the test a namespace with a procfs of its own: %v", err)
 	}
-	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState == nil {
-		t.Skipf("the system does not allow it: %v", err)
-	}
+}
+
+// requirePassed checks the result of tests that ran in another process. If any of
+// them skipped, the caller skips too, because a check for skips sees only the caller.
+func requirePassed(t *testing.T, out []byte, err error) {
+	t.Helper()
 	require.NoError(t, err, "%s", out)
-	if !strings.Contains(string(out), "--- PASS") {
-		require.Contains(t, string(out), "--- SKIP")
+	if bytes.Contains(out, []byte("--- SKIP")) {
 		t.Skipf("%s", out)
 	}
+	require.Contains(t, string(out), "--- PASS")
+}
+
+// runAsNobody runs the tests that match a pattern in a new process, without root.
+func runAsNobody(t *testing.T, pattern string) {
+	t.Helper()
+	tmp := openDir(t)
+	require.NoError(t, os.Chmod(tmp, 0o777))
+	cmd := exec.Command(copyOf(t, "/proc/self/exe", "tests"), "-test.run", pattern, "-test.v")
+	cmd.Dir = "/"
+	cmd.Env = []string{"TMPDIR=" + tmp, "PATH=/usr/bin:/bin"}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	out, err := cmd.CombinedOutput()
+	requirePassed(t, out, err)
+}
+
+// withoutRoot tells whether the test runs without root. If not, it runs the test again as nobody, and the caller must return.
+func withoutRoot(t *testing.T) bool {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		return true
+	}
+	runAsNobody(t, "^"+t.Name()+"$")
+	return false
 }
 
 // inNamespace tells whether the test is in PID and mount namespaces of its own.
@@ -184,7 +209,12 @@ func inNamespace(t *testing.T) bool {
 		attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 	}
-	rerun(t, "/proc/self/exe", "^"+t.Name()+"$", attr)
+	cmd := exec.Command("/proc/self/exe", "-test.run", "^"+t.Name()+"$", "-test.v")
+	cmd.Dir = "/"
+	cmd.SysProcAttr = attr
+	out, err := cmd.CombinedOutput()
+	skipIfForbidden(t, err)
+	requirePassed(t, out, err)
 	return false
 }
 
@@ -194,9 +224,9 @@ func mountProc(t *testing.T, options string) string {
 	root := t.TempDir()
 	dir := filepath.Join(root, "proc")
 	require.NoError(t, os.Mkdir(dir, 0o755))
-	if err := unix.Mount("proc", dir, "proc", 0, options); err != nil {
-		t.Skipf("the system does not allow a procfs with options %q: %v", options, err)
-	}
+	err := unix.Mount("proc", dir, "proc", 0, options)
+	skipIfForbidden(t, err)
+	require.NoError(t, err, "mounting a procfs with the options %q", options)
 	t.Cleanup(func() { require.NoError(t, unix.Unmount(dir, unix.MNT_DETACH)) })
 	return root
 }

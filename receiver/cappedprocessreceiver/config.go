@@ -28,7 +28,7 @@ type Config struct {
 	RootPath string `mapstructure:"root_path"`
 	// MaxProcesses is the number of seats. Zero reports rollups alone.
 	MaxProcesses int `mapstructure:"max_processes"`
-	// MaxGroups is the number of rollups besides _other. Zero sums all the unseated into _other.
+	// MaxGroups is the number of rollups besides _other. With zero, every process without a seat is in _other.
 	MaxGroups int `mapstructure:"max_groups"`
 	// GroupBy names the resource attributes that tell rollups apart. It also enables them.
 	GroupBy []string `mapstructure:"group_by"`
@@ -41,8 +41,8 @@ type Config struct {
 	Include MatchConfig `mapstructure:"include"`
 	// Exclude leaves processes out, from the rollups too. It wins over Include and Always.
 	Exclude MatchConfig `mapstructure:"exclude"`
-	// ScrapeProcessDelay is how old a process must be to have a seat, or to be the reason for a rollup.
-	// Until then it is in the rollup of its group if there is one, and else in _other. It does not delay the seats of Always.
+	// ScrapeProcessDelay is how old a process must be to have a seat, or to begin or keep a rollup.
+	// Until then it is in the rollup of its group if there is one, and else in _other. A process that Always matches does not wait.
 	ScrapeProcessDelay time.Duration `mapstructure:"scrape_process_delay"`
 
 	// The mute keys have no effect, because nothing is logged for each process.
@@ -53,7 +53,7 @@ type Config struct {
 	MuteProcessExeError    bool `mapstructure:"mute_process_exe_error,omitempty"`
 	MuteProcessUserError   bool `mapstructure:"mute_process_user_error,omitempty"`
 
-	_ struct{} // Keeps literals keyed, so that fields can be added.
+	_ struct{} // This forces struct literals to name their fields, so that we can add fields.
 }
 
 // AlwaysConfig picks the processes that are seated first, inside the cap.
@@ -99,19 +99,19 @@ func (cfg *Config) Validate() error {
 			errs = append(errs, fmt.Errorf(format, args...))
 		}
 	}
-	check(cfg.RootPath == "" || runtime.GOOS == "linux", "root_path is only for Linux")
-	check(cfg.MaxProcesses >= 0, "max_processes must not be negative, got %d", cfg.MaxProcesses)
-	check(cfg.MaxGroups >= 0, "max_groups must not be negative, got %d", cfg.MaxGroups)
-	check(cfg.ScrapeProcessDelay >= 0, "scrape_process_delay must not be negative, got %s", cfg.ScrapeProcessDelay)
+	check(cfg.RootPath == "" || runtime.GOOS == "linux", "'root_path' is only for Linux")
+	check(cfg.MaxProcesses >= 0, "'max_processes' must not be negative, got %d", cfg.MaxProcesses)
+	check(cfg.MaxGroups >= 0, "'max_groups' must not be negative, got %d", cfg.MaxGroups)
+	check(cfg.ScrapeProcessDelay >= 0, "'scrape_process_delay' must not be negative, got %s", cfg.ScrapeProcessDelay)
 	for i, name := range cfg.GroupBy {
 		_, ok := groupLabels[name]
-		check(ok, "group_by: cannot group by %q; use %s", name, strings.Join(slices.Sorted(maps.Keys(groupLabels)), ", "))
-		check(!slices.Contains(cfg.GroupBy[:i], name), "group_by: %q is listed twice", name)
+		check(ok, "'group_by::%d': cannot group by %q; use %s", i, name, strings.Join(slices.Sorted(maps.Keys(groupLabels)), ", "))
+		check(!slices.Contains(cfg.GroupBy[:i], name), "'group_by::%d': %q is listed twice", i, name)
 	}
 	length := cfg.CommandLine.MaxLength
-	check(length > 0 && length <= source.MaxArguments, "command_line::max_length must be from 1 to %d, got %d", source.MaxArguments, length)
-	for _, word := range cfg.CommandLine.Redact {
-		check(redact.ValidWord(word), "command_line::redact: %q is not a word; use letters and digits, joined by - _ or .", word)
+	check(length > 0 && length <= source.MaxArguments, "'command_line::max_length' must be from 1 to %d, got %d", source.MaxArguments, length)
+	for i, word := range cfg.CommandLine.Redact {
+		check(redact.ValidWord(word), "'command_line::redact::%d': %q is not a word; use letters and digits, joined by - _ or .", i, word)
 	}
 	_, _, err := cfg.policy()
 	return errors.Join(append(errs, err)...)

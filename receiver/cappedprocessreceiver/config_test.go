@@ -57,17 +57,17 @@ command_line: {max_length: 0, redact: ["", "two words"]}
 `)
 	for _, want := range []string{
 		"collection_interval",
-		"max_processes must not be negative, got -1",
-		"max_groups must not be negative, got -2",
-		"scrape_process_delay must not be negative",
-		`group_by: cannot group by "process.pid"`,
-		`group_by: "process.owner" is listed twice`,
-		`always::units: "("`,
-		`include::match_type must be strict or regexp, got "glob"`,
-		`exclude::names: "["`,
-		"command_line::max_length must be from 1 to 65536",
-		`command_line::redact: "" is not a word`,
-		`command_line::redact: "two words" is not a word`,
+		"'max_processes' must not be negative, got -1",
+		"'max_groups' must not be negative, got -2",
+		"'scrape_process_delay' must not be negative",
+		`'group_by::0': cannot group by "process.pid"`,
+		`'group_by::2': "process.owner" is listed twice`,
+		`'always::units::0': "("`,
+		`'include::match_type' must be strict or regexp, got "glob"`,
+		`'exclude::names::0': "["`,
+		"'command_line::max_length' must be from 1 to 65536",
+		`'command_line::redact::0': "" is not a word`,
+		`'command_line::redact::1': "two words" is not a word`,
 	} {
 		assert.ErrorContains(t, err, want)
 	}

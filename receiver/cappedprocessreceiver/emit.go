@@ -29,23 +29,23 @@ func newEmitter(cfg *Config, set receiver.Settings) *emitter {
 
 func (e *emitter) emit(report *census.Report, now time.Time) pmetric.Metrics {
 	// A backend that keeps few labels may see the old and the new resource of a
-	// process as one series. So markers come first, in order and in time.
-	md := e.end(report.Ended, now.Add(-time.Millisecond))
-	e.rows(report.Rows, now).ResourceMetrics().MoveAndAppendTo(md.ResourceMetrics())
+	// process as one series. So the markers come first in the batch, and have an earlier time.
+	md := e.staleMarkers(report.Ended, now.Add(-time.Millisecond))
+	e.toMetrics(report.Rows, now).ResourceMetrics().MoveAndAppendTo(md.ResourceMetrics())
 	return md
 }
 
-// end returns the markers that end the series of some rows, unless markers are off.
-func (e *emitter) end(rows []census.Row, at time.Time) pmetric.Metrics {
+// staleMarkers returns the markers that end the series of some rows, unless markers are off.
+func (e *emitter) staleMarkers(rows []census.Row, at time.Time) pmetric.Metrics {
 	if !e.markers || len(rows) == 0 {
 		return pmetric.NewMetrics()
 	}
-	md := e.rows(rows, at)
+	md := e.toMetrics(rows, at)
 	markStale(md)
 	return md
 }
 
-func (e *emitter) rows(rows []census.Row, now time.Time) pmetric.Metrics {
+func (e *emitter) toMetrics(rows []census.Row, now time.Time) pmetric.Metrics {
 	for i := range rows {
 		row := &rows[i]
 		e.recordCPU(row, pcommon.NewTimestampFromTime(now))

@@ -99,7 +99,8 @@ func (h *harness) Report(e *componentstatus.Event) { h.statuses = append(h.statu
 
 // on makes the scraper read src instead of this machine.
 func (h *harness) on(src source.Source) *harness {
-	h.scanner.source, h.scanner.census = src, census.New(h.scanner.policy, src)
+	h.scanner.source = src
+	h.scanner.census = census.New(h.scanner.policy, src)
 	return h
 }
 
@@ -173,7 +174,8 @@ func flatten(t require.TestingT, md pmetric.Metrics) batch {
 				}
 				r.values[key] = point.DoubleValue() + float64(point.IntValue())
 				r.counters[key] = m.Type() == pmetric.MetricTypeSum && m.Sum().IsMonotonic()
-				r.start, r.at = point.StartTimestamp(), point.Timestamp()
+				r.start = point.StartTimestamp()
+				r.at = point.Timestamp()
 				if point.Flags().NoRecordedValue() {
 					markers++
 				}
@@ -220,7 +222,7 @@ func (b batch) sum(key string) (sum float64) {
 	return sum
 }
 
-// processes counts those that the batch stands for.
+// processes counts the seats and the members of all rollups.
 func (b batch) processes() int {
 	return len(b.live) - len(b.rollups()) + int(b.sum("bulkhead.process.count"))
 }

@@ -29,10 +29,9 @@ import (
 
 func TestTheHostTestsPassWithoutRoot(t *testing.T) {
 	if os.Geteuid() != 0 {
-		t.Skip("they have just run without root")
+		t.Skip("this whole run is without root")
 	}
-	nobody := &syscall.Credential{Uid: 65534, Gid: 65534}
-	rerun(t, copyOf(t, "/proc/self/exe", "tests"), "^TestHost", &syscall.SysProcAttr{Credential: nobody})
+	runAsNobody(t, "^TestHost")
 }
 
 func TestHostOddNames(t *testing.T) {
@@ -50,7 +49,7 @@ func TestHostOddNames(t *testing.T) {
 		children[name] = shell(t, "sh\xff", "\xc3(")
 		children[name].rename(name)
 	}
-	got := start(t, wide+everything).next() // which checks every string
+	got := start(t, seatForAll+everything).next() // next checks that every string is valid UTF-8.
 	for name, want := range names {
 		r := got.pid(children[name].pid)
 		assert.Equal(t, want, r.labels[nameKey])
@@ -65,7 +64,7 @@ func TestHostCutNamesAreCompletedBeforeTheyAreMatched(t *testing.T) {
 	shell(t, prefix+"dropped")
 	link := filepath.Join(t.TempDir(), prefix+"link")
 	require.NoError(t, os.Symlink("/bin/sh", link))
-	cmd := exec.Command(link, "-c", obey)
+	cmd := exec.Command(link, "-c", evalLines)
 	cmd.Args[0] += ": worker --password=x /a/b"
 	fromArgv := launch(t, cmd)
 
@@ -130,17 +129,17 @@ func TestHostKernelThreads(t *testing.T) {
 	assert.Len(t, got.live, 2)
 	assert.Greater(t, got.rollup("kworker").values["bulkhead.process.count"], 1.0)
 
-	h := start(t, wide+everything+only)
+	h := start(t, seatForAll+everything+only)
 	assert.Greater(t, len(h.next().live), 2)
 	assert.Equal(t, h.counted("read_failures", "reason", "denied"), h.counted("read_failures"))
 }
 
 func TestHostDeniedFieldsAreAbsent(t *testing.T) {
-	if os.Geteuid() == 0 {
-		t.Skip("nothing is denied to root; TestTheHostTestsPassWithoutRoot runs this")
+	if !withoutRoot(t) {
+		return
 	}
-	private := actor(t, "private", "private")
-	h := start(t, wide)
+	private := startRole(t, "private", "private")
+	h := start(t, seatForAll)
 	h.next()
 	r := h.next().pid(private.pid)
 	assert.Equal(t, "private", r.labels["process.command"])
@@ -192,10 +191,7 @@ func TestHostTheSkipIsOffOnTheProcfsOfAnotherNamespace(t *testing.T) {
 func TestHostTheSkipGivesTheSameCPUAndMemory(t *testing.T) {
 	fs, err := procfs.Open("")
 	require.NoError(t, err)
-	if !fs.HasClocks() {
-		require.NoError(t, fs.Close())
-		t.Skip("/proc belongs to another PID namespace")
-	}
+	require.True(t, fs.HasClocks())
 	var children []*child
 	for range 6 {
 		c := shell(t, unique())
@@ -220,14 +216,19 @@ func TestHostTheSkipGivesTheSameCPUAndMemory(t *testing.T) {
 }
 
 func TestHostAUIDWithoutANameIsTheOwner(t *testing.T) {
-	uid, cmd := uint32(os.Getuid()), exec.Command("/bin/sh", "-c", obey)
+	uid := uint32(os.Getuid())
+	cmd := exec.Command("/bin/sh", "-c", evalLines)
 	if uidMap, _ := os.ReadFile("/proc/self/uid_map"); uid == 0 && strings.Contains(string(uidMap), "4294967295") {
 		uid = 1<<31 + 5
-		cmd.SysProcAttr, cmd.Dir = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid}}, "/"
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid}}
+		cmd.Dir = "/"
 	}
-	c, root := launch(t, cmd), tree(t.TempDir())
+	c := launch(t, cmd)
+	root := tree(t.TempDir())
 	require.NoError(t, os.Symlink("/proc", filepath.Join(string(root), "proc")))
-	owner := func() string { return start(t, wide+"root_path: %q", root).next().pid(c.pid).labels["process.owner"] }
+	owner := func() string {
+		return start(t, seatForAll+"root_path: %q", root).next().pid(c.pid).labels["process.owner"]
+	}
 
 	assert.Equal(t, fmt.Sprint(uid), owner(), "no passwd")
 	root.write(t, "etc/passwd", "somebody:x:7:7::/:\n")
@@ -240,29 +241,30 @@ func TestHostAReusedPIDIsANewSeries(t *testing.T) {
 	if !inNamespace(t) {
 		return
 	}
-	root, program := mountProc(t, ""), copyOf(t, "/bin/sh", "twin")
-	const pid = 500
-	twin := func() *child {
-		if err := os.WriteFile(root+"/proc/sys/kernel/ns_last_pid", []byte(strconv.Itoa(pid-1)), 0); err != nil {
-			t.Skipf("the system does not allow choosing a PID: %v", err)
-		}
-		c := launch(t, exec.Command(program, "-c", obey))
-		if c.pid != pid {
-			t.Skip("a new thread took the PID")
-		}
-		return c
+	root := mountProc(t, "")
+	program := copyOf(t, "/bin/sh", "twin")
+	startAt := func(pid int) *child {
+		require.NoError(t, os.WriteFile(root+"/proc/sys/kernel/ns_last_pid", []byte(strconv.Itoa(pid-1)), 0))
+		return launch(t, exec.Command(program, "-c", evalLines))
 	}
-	shell(t, "warm-up") // Go's first exec makes a process of its own.
-	first := twin()
-	h := start(t, "root_path: %q", root)
-	var before resource
+	var (
+		h      *harness
+		before resource
+		pid    = 500
+	)
+	// A new thread of this test can take the PID that was meant for the second twin. Another pair then tries.
 	until(t, func() bool {
-		first.burn()
-		before = h.next().pid(pid)
-		return before.cpu() >= 0.05
+		first := startAt(pid + 100)
+		pid = first.pid
+		h = start(t, "root_path: %q", root)
+		until(t, func() bool {
+			first.burn()
+			before = h.next().pid(pid)
+			return before.cpu() >= 0.05
+		})
+		first.end()
+		return startAt(pid).pid == pid
 	})
-	first.end()
-	twin()
 
 	got := h.next()
 	require.Len(t, got.ended, 1)
@@ -272,34 +274,35 @@ func TestHostAReusedPIDIsANewSeries(t *testing.T) {
 }
 
 func TestHostNameAndCommandFollowExec(t *testing.T) {
-	c, server := shell(t, "wrapper"), copyOf(t, "/bin/sh", "server")
-	h := start(t, wide)
+	c := shell(t, "wrapper")
+	server := copyOf(t, "/bin/sh", "server")
+	h := start(t, seatForAll)
 	before := h.next().pid(c.pid)
 	for _, arg := range []string{"first", "again"} { // The second exec keeps the name.
-		c.tell(fmt.Sprintf("exec %s -c '%s' %s", server, obey, arg))
+		c.tell(fmt.Sprintf("exec %s -c '%s' %s", server, evalLines, arg))
 		got := h.next()
 		after := got.pid(c.pid)
 		assert.Equal(t, before.labels, find(got.ended, "process.pid", c.pid).labels)
 		assert.Equal(t, "server", after.labels[nameKey])
 		assert.Equal(t, server, after.labels["process.executable.path"])
-		assert.Equal(t, server+" -c "+obey+" "+arg, after.labels["process.command_line"])
+		assert.Equal(t, server+" -c "+evalLines+" "+arg, after.labels["process.command_line"])
 		before = after
 	}
 }
 
 func TestHostAnExecThatTheKernelHidesShowsInTheNextScrape(t *testing.T) {
-	if os.Geteuid() == 0 {
-		t.Skip("nothing is hidden from root; TestTheHostTestsPassWithoutRoot runs this")
+	if !withoutRoot(t) {
+		return
 	}
 	// The kernel guards a program that its user cannot read as it guards the processes of other users.
 	server := copyOf(t, "/bin/sh", unique())
 	require.NoError(t, os.Chmod(server, 0o111))
-	c := launch(t, exec.Command(server, "-c", obey))
+	c := launch(t, exec.Command(server, "-c", evalLines))
 	h := start(t, "include: {names: [%s]}", unique())
 	require.NotContains(t, h.next().pid(c.pid).labels, "process.executable.path")
 	for _, arg := range []string{"one", "two", "three", "four"} {
-		c.tell(fmt.Sprintf("exec %s -c '%s' %s", server, obey, arg))
-		assert.Equal(t, server+" -c "+obey+" "+arg, h.next().pid(c.pid).labels["process.command_line"])
+		c.tell(fmt.Sprintf("exec %s -c '%s' %s", server, evalLines, arg))
+		assert.Equal(t, server+" -c "+evalLines+" "+arg, h.next().pid(c.pid).labels["process.command_line"])
 	}
 }
 
@@ -307,7 +310,7 @@ func TestHostTheMemoryOfARollupIsThatOfStatm(t *testing.T) {
 	program := copyOf(t, "/bin/sh", unique())
 	var want float64
 	for range 100 {
-		c := launch(t, exec.Command(program, "-c", obey))
+		c := launch(t, exec.Command(program, "-c", evalLines))
 		c.signal(unix.SIGSTOP, unix.WSTOPPED)
 		statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", c.pid))
 		require.NoError(t, err)
@@ -321,8 +324,8 @@ func TestHostTheMemoryOfARollupIsThatOfStatm(t *testing.T) {
 }
 
 func TestHostAChangedTitleIsFollowedAndRedacted(t *testing.T) {
-	c := actor(t, "titled", strings.Repeat("x", 60))
-	h := start(t, wide)
+	c := startRole(t, "titled", strings.Repeat("x", 60))
+	h := start(t, seatForAll)
 	require.Equal(t, strings.Repeat("x", 60), h.next().pid(c.pid).labels["process.command"])
 	c.tell("db: worker --password=hunter2 idle")
 	for range 3 {
@@ -347,13 +350,10 @@ func TestHostAHugeCommandLineIsRedactedThenCutOnACharacter(t *testing.T) {
 	// The kernel allows a quarter of the stack limit, which by default is just 2 MiB.
 	var stack syscall.Rlimit
 	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_STACK, &stack))
-	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_STACK, &syscall.Rlimit{Cur: min(stack.Max, 16<<20), Max: stack.Max}))
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_STACK, &syscall.Rlimit{Cur: 16 << 20, Max: stack.Max}), "the hard limit of the stack is too low")
 	defer func() { require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_STACK, &stack)) }()
-	if stack.Max < 16<<20 {
-		t.Skip("the stack limit does not allow such a command line")
-	}
 	c := shell(t, unique(), append([]string{"--token=" + strings.Repeat("s", 2000)}, slices.Repeat([]string{strings.Repeat("é", 32<<10)}, 32)...)...)
-	head := c.cmd.Path + " -c " + obey + " --token=*** "
+	head := c.cmd.Path + " -c " + evalLines + " --token=*** "
 	h := start(t, "{include: {names: [%s]}, command_line: {max_length: %d}}", unique(), len(head)+7)
 	assert.Equal(t, head+"ééé", h.next().pid(c.pid).labels["process.command_line"])
 	assert.Equal(t, int64(1), h.counted("truncated_command_lines"))
@@ -369,14 +369,14 @@ func TestHostSecretsAreMasked(t *testing.T) {
 		return []string{"--password=" + x, "--token", x, "-Dapp.clientSecret=" + x, "API_KEY=" + x, "db://user:" + x + "@host", "--license=" + x, last}
 	}
 	run := func(args []string) int {
-		cmd := exec.Command(copyOf(t, "/bin/sh", unique()), append([]string{"-c", obey}, args...)...)
+		cmd := exec.Command(copyOf(t, "/bin/sh", unique()), append([]string{"-c", evalLines}, args...)...)
 		cmd.Args[0] = "app"
 		return launch(t, cmd).pid
 	}
 	one, otherSecret, otherArgument := run(line("hunter2", "a")), run(line("swordfish", "a")), run(line("hunter2", "b"))
 	got := start(t, "%sinclude: {names: [%s]}\ncommand_line: {redact: [license]}", everything, unique()).next()
 
-	assert.Equal(t, "app -c "+obey+" "+strings.Join(line("***", "a"), " "), got.pid(one).labels["process.command_line"])
+	assert.Equal(t, "app -c "+evalLines+" "+strings.Join(line("***", "a"), " "), got.pid(one).labels["process.command_line"])
 	const hash = "bulkhead.command_line.hash"
 	assert.Equal(t, got.pid(one).labels[hash], got.pid(otherSecret).labels[hash])
 	assert.NotEqual(t, got.pid(one).labels[hash], got.pid(otherArgument).labels[hash])
@@ -395,7 +395,8 @@ func TestHostGopsutilReadsTheSame(t *testing.T) {
 	c.burn()
 	c.signal(unix.SIGSTOP, unix.WSTOPPED)
 	const config = "%sinclude: {names: [%s-a-long-name]}"
-	ours, oracle := start(t, config, everything, unique()).next().pid(c.pid), start(t, config, everything, unique()).on(portable.System{}).next().pid(c.pid)
+	ours := start(t, config, everything, unique()).next().pid(c.pid)
+	oracle := start(t, config, everything, unique()).on(portable.System{}).next().pid(c.pid)
 
 	require.Len(t, oracle.labels, 8)
 	assert.Subset(t, ours.labels, oracle.labels)

@@ -160,7 +160,7 @@ func TestHostARootWithoutAProcfsIsNamedOnceAndRetried(t *testing.T) {
 		require.NoError(t, os.MkdirAll(filepath.Join(string(root), dir), 0o755))
 		h := start(t, "root_path: %q", root)
 		_, err := h.ScrapeMetrics(t.Context())
-		require.ErrorContains(t, err, fmt.Sprintf("root_path: no procfs at %q", root+"/proc"))
+		require.ErrorContains(t, err, fmt.Sprintf("'root_path': no procfs at %q", root+"/proc"))
 		assert.Empty(t, h.next().live)
 		assert.Equal(t, int64(2), h.counted("scrape_failures"))
 
@@ -172,17 +172,12 @@ func TestHostARootWithoutAProcfsIsNamedOnceAndRetried(t *testing.T) {
 }
 
 func TestHostPasswdIsFollowedInsideTheRoot(t *testing.T) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, "/", &unix.OpenHow{})
-	if err != nil {
-		t.Skipf("no openat2: %v", err)
-	}
-	require.NoError(t, unix.Close(fd))
 	root := newTree(t)
 	root.process(t, 5, "api", userFlags, 0)
 	root.write(t, "etc/static/passwd", "first:x:7:7::/:\n")
 	require.NoError(t, os.Symlink("/etc/static/passwd", string(root)+"/etc/passwd"))
 	h := start(t, "root_path: %q", root)
-	assert.Equal(t, "first", h.next().pid(5).labels["process.owner"])
+	require.Equal(t, "first", h.next().pid(5).labels["process.owner"], "this needs openat2, which came with Linux 5.6")
 	root.write(t, "etc/static/passwd", "renamed:x:7:7::/:\n")
 	until(t, func() bool { return h.next().pid(5).labels["process.owner"] == "renamed" })
 }

@@ -7,15 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 )
 
 // nameList is a list of names or regexps from the config. It remembers which of its entries have matched.
 type nameList struct {
-	key     string // in YAML
+	key     string // its path in the config, such as always::names
 	entries []string
 	regexps []*regexp.Regexp // nil if the match is strict
-	matched map[string]bool  // has every entry
+	matched map[string]bool  // for every entry, whether it has ever matched
 }
 
 func newNameList(key, matchType string, entries []string) (*nameList, error) {
@@ -23,24 +22,26 @@ func newNameList(key, matchType string, entries []string) (*nameList, error) {
 	for _, entry := range entries {
 		l.matched[entry] = false
 	}
+	if matchType != "regexp" {
+		return l, nil
+	}
 	var errs []error
-	switch matchType {
-	case "", "strict":
-	case "regexp":
-		for _, entry := range entries {
-			re, err := regexp.Compile(entry)
-			if err != nil {
-				errs = append(errs, fmt.Errorf("%s: %q: %w", key, entry, err))
-			}
-			l.regexps = append(l.regexps, re)
+	for i, entry := range entries {
+		re, err := regexp.Compile(entry)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("'%s::%d': %q: %w", key, i, entry, err))
 		}
-	default:
-		// A section with two lists is told once.
-		if section, ok := strings.CutSuffix(key, "::names"); ok {
-			errs = append(errs, fmt.Errorf("%s::match_type must be strict or regexp, got %q", section, matchType))
-		}
+		l.regexps = append(l.regexps, re)
 	}
 	return l, errors.Join(errs...)
+}
+
+func checkMatchType(key, matchType string) error {
+	switch matchType {
+	case "", "strict", "regexp":
+		return nil
+	}
+	return fmt.Errorf("'%s' must be strict or regexp, got %q", key, matchType)
 }
 
 // matcher returns nil for an empty list.
@@ -62,7 +63,7 @@ func (l *nameList) matchStrict(name string) bool {
 	return listed
 }
 
-// matchRegexps goes on after the first match, so that an entry which overlaps another is seen to match too.
+// matchRegexps tries every entry, even after a match. Otherwise an entry that overlaps an earlier one would be reported as unmatched.
 func (l *nameList) matchRegexps(name string) bool {
 	found := false
 	for i, re := range l.regexps {

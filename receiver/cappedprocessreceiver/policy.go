@@ -21,7 +21,7 @@ var groupLabels = map[string]census.Label{
 	"k8s.pod.uid":             census.Pod,
 }
 
-// policy translates the config for the census. It also returns the lists of always, which the policy marks as they match.
+// policy translates the config for the census. It also returns the two lists of always, which record their matches as the census uses them.
 func (cfg *Config) policy() (census.Policy, []*nameList, error) {
 	p := census.Policy{
 		MaxProcesses: cfg.MaxProcesses,
@@ -35,7 +35,7 @@ func (cfg *Config) policy() (census.Policy, []*nameList, error) {
 	}
 
 	output := cfg.output()
-	a, m := &output.ResourceAttributes, &output.Metrics
+	a := &output.ResourceAttributes
 	p.Labels.Put(census.Name, a.ProcessExecutableName.Enabled)
 	p.Labels.Put(census.Path, a.ProcessExecutablePath.Enabled)
 	p.Labels.Put(census.Command, a.ProcessCommand.Enabled)
@@ -48,7 +48,8 @@ func (cfg *Config) policy() (census.Policy, []*nameList, error) {
 	p.Labels.Put(census.Unit, a.SystemdUnit.Enabled)
 	p.Labels.Put(census.Parent, a.ProcessParentPid.Enabled)
 
-	// The other values come with the scan.
+	// The other values come from stat, which is read in any case.
+	m := &output.Metrics
 	p.Values.Put(census.Memory, m.ProcessMemoryUsage.Enabled || m.ProcessMemoryVirtual.Enabled || m.ProcessMemoryUtilization.Enabled)
 	p.Values.Put(census.IO, m.ProcessDiskIo.Enabled || m.ProcessDiskIoV1.Enabled || m.ProcessDiskOperations.Enabled)
 	p.Values.Put(census.Switches, m.ProcessContextSwitches.Enabled || m.ProcessContextSwitchesV1.Enabled)
@@ -60,12 +61,20 @@ func (cfg *Config) policy() (census.Policy, []*nameList, error) {
 	exclude, excludeErr := newNameList("exclude::names", cfg.Exclude.MatchType, cfg.Exclude.Names)
 	names, namesErr := newNameList("always::names", cfg.Always.MatchType, cfg.Always.Names)
 	units, unitsErr := newNameList("always::units", cfg.Always.MatchType, cfg.Always.Units)
-	p.Include, p.Exclude = include.matcher(), exclude.matcher()
-	p.AlwaysNames, p.AlwaysUnits = names.matcher(), units.matcher()
-	return p, []*nameList{names, units}, errors.Join(includeErr, excludeErr, namesErr, unitsErr)
+	p.Include = include.matcher()
+	p.Exclude = exclude.matcher()
+	p.AlwaysNames = names.matcher()
+	p.AlwaysUnits = units.matcher()
+	err := errors.Join(
+		checkMatchType("include::match_type", cfg.Include.MatchType), includeErr,
+		checkMatchType("exclude::match_type", cfg.Exclude.MatchType), excludeErr,
+		checkMatchType("always::match_type", cfg.Always.MatchType), namesErr, unitsErr,
+	)
+	return p, []*nameList{names, units}, err
 }
 
-// output enables the group_by attributes, so that a sum over one of them takes in seats and rollups alike.
+// output returns the config of the metrics with the group_by attributes enabled.
+// Seats need them too, or a sum by one of those attributes would miss the seats.
 func (cfg *Config) output() metadata.MetricsBuilderConfig {
 	output := cfg.MetricsBuilderConfig
 	a := &output.ResourceAttributes

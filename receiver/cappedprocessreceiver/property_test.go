@@ -23,18 +23,18 @@ import (
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/sourcetest"
 )
 
-// world changes a made-up host at random.
-type world struct {
+// randomHost is a made-up host that changes at random.
+type randomHost struct {
 	*sourcetest.Host
 	*rand.Rand
 	// pids is small, so that PIDs are reused, and children get lower ones than their parents.
 	pids int32
-	// fresh stops reuse: it is the PIDs that have not been used yet.
+	// fresh, if set, has the PIDs that have not been used yet. New processes take those, so that no PID is reused.
 	fresh []int
 }
 
-func newWorld(seed uint64, pids int32, population int) *world {
-	w := &world{Host: sourcetest.NewHost(), Rand: rand.New(rand.NewPCG(seed, 0)), pids: pids}
+func newRandomHost(seed uint64, pids int32, population int) *randomHost {
+	w := &randomHost{Host: sourcetest.NewHost(), Rand: rand.New(rand.NewPCG(seed, 0)), pids: pids}
 	for range population {
 		w.spawn()
 		w.Run(w.living(), w.Uint64N(5000), w.Uint64N(5000))
@@ -42,42 +42,44 @@ func newWorld(seed uint64, pids int32, population int) *world {
 	return w
 }
 
-func (w *world) someone() *sourcetest.Process {
+func (w *randomHost) anyProcess() *sourcetest.Process {
 	pids := w.PIDs()
 	return w.Processes[pids[w.IntN(len(pids))]]
 }
 
-func (w *world) living() *sourcetest.Process {
+func (w *randomHost) living() *sourcetest.Process {
 	for {
-		if p := w.someone(); !p.Exiting {
+		if p := w.anyProcess(); !p.Exiting {
 			return p
 		}
 	}
 }
 
-func (w *world) name() string {
+func (w *randomHost) name() string {
 	names := []string{"a", "b", "c", "d", "e", "f", "_other", "bad\xff", "bad\xfe", ""}
 	return names[w.IntN(len(names))]
 }
 
-func (w *world) spawn() {
+func (w *randomHost) spawn() {
 	pid := 2 + w.Int32N(w.pids)
 	if len(w.fresh) > 0 {
-		pid, w.fresh = 2+int32(w.fresh[0]), w.fresh[1:]
+		pid = 2 + int32(w.fresh[0])
+		w.fresh = w.fresh[1:]
 	}
 	if w.Processes[pid] == nil {
 		p := w.Spawn(pid, w.living().PID, w.name(), 4096+w.Uint64N(64<<20))
-		p.Subreaper, p.Owner = w.IntN(5) == 0, w.name()
+		p.Subreaper = w.IntN(5) == 0
+		p.Owner = w.name()
 	}
 }
 
-func (w *world) reap() {
-	if p := w.someone(); p.PID != 1 {
+func (w *randomHost) reap() {
+	if p := w.anyProcess(); p.PID != 1 {
 		w.Reap(p)
 	}
 }
 
-func (w *world) change() {
+func (w *randomHost) change() {
 	p := w.living()
 	switch w.IntN(12) {
 	case 0, 1, 2:
@@ -92,12 +94,14 @@ func (w *world) change() {
 		w.Exec(p, w.name())
 	case 7:
 		w.Run(p, 0, 0)
-		p.Memory.Resident, p.Args = w.Uint64N(256<<20), []string{w.name(), w.name()}
+		p.Memory.Resident = w.Uint64N(256 << 20)
+		p.Args = []string{w.name(), w.name()}
 		p.Counters.MinorFaults++
 	case 8:
 		w.Run(p, 0, 0)
 		p.Switches.Voluntary = w.Uint64N(100) // It falls when a thread exits.
-		if p.Fails["io"] = nil; w.IntN(2) == 0 {
+		p.Fails["io"] = nil
+		if w.IntN(2) == 0 {
 			p.Fails["io"] = fs.ErrPermission
 		}
 	default:
@@ -106,14 +110,14 @@ func (w *world) change() {
 	}
 }
 
-func (w *world) resident() (sum float64) {
+func (w *randomHost) resident() (sum float64) {
 	for _, p := range w.Processes {
 		sum += float64(p.Memory.Resident)
 	}
 	return sum
 }
 
-func (w *world) config() string {
+func (w *randomHost) config() string {
 	groupBy := []string{"[]", "[process.executable.name]", "[process.owner, process.executable.name]"}[w.IntN(3)]
 	return fmt.Sprintf("%s\nmax_processes: %d\nmax_groups: %d\ngroup_by: %s\nalways: {names: [a]}\nscrape_process_delay: %ds",
 		everything, w.IntN(9), w.IntN(5), groupBy, w.IntN(2)*40)
@@ -184,9 +188,9 @@ func eachSeed(t *testing.T, seeds uint64, test func(t *testing.T, seed uint64)) 
 }
 
 func TestTotalsHoldInEveryScrape(t *testing.T) {
-	var lostSeats, dissolved int
+	var lostSeats, endedRollups int
 	eachSeed(t, 60, func(t *testing.T, seed uint64) {
-		w := newWorld(seed, 30, 15)
+		w := newRandomHost(seed, 30, 15)
 		w.NoClocks = seed%4 == 0
 		b := newBackend(t, w.config(), w.Host)
 		b.receive(t.Context())
@@ -203,7 +207,7 @@ func TestTotalsHoldInEveryScrape(t *testing.T) {
 			for _, r := range got.ended {
 				pid := r.labels["process.pid"]
 				if pid == "" {
-					dissolved++
+					endedRollups++
 				} else if find(got.live, "process.pid", pid).labels == nil {
 					lostSeats++
 				}
@@ -211,14 +215,14 @@ func TestTotalsHoldInEveryScrape(t *testing.T) {
 		}
 	})
 	require.Positive(t, lostSeats)
-	require.Positive(t, dissolved)
+	require.Positive(t, endedRollups)
 }
 
 func TestCPUConvergesThroughTimeoutsGarbledReadsAndExitsDuringTheScan(t *testing.T) {
 	late, cancel := context.WithCancel(t.Context())
 	cancel()
 	eachSeed(t, 40, func(t *testing.T, seed uint64) {
-		w := newWorld(seed, 2000, 150)
+		w := newRandomHost(seed, 2000, 150)
 		w.fresh = slices.DeleteFunc(w.Perm(2000), func(n int) bool { return w.Processes[2+int32(n)] != nil })
 		w.NoClocks = seed%4 == 0
 		b := newBackend(t, w.config(), w.Host)
@@ -229,22 +233,25 @@ func TestCPUConvergesThroughTimeoutsGarbledReadsAndExitsDuringTheScan(t *testing
 			for range w.IntN(40) {
 				w.change()
 			}
-			ctx, garbled := t.Context(), w.someone()
+			ctx := t.Context()
+			garbled := w.anyProcess()
 			switch w.IntN(3) {
 			case 0:
 				ctx = late
 			case 1:
 				garbled.Fails["stat"] = source.ErrMalformed
 			case 2:
-				looks := w.IntN(len(w.Processes))
-				w.OnLook = func(int32) {
-					if looks--; looks == 0 {
+				visits := w.IntN(len(w.Processes))
+				w.OnVisit = func(int32) {
+					visits--
+					if visits == 0 {
 						w.reap()
 					}
 				}
 			}
 			b.receive(ctx)
-			garbled.Fails["stat"], w.OnLook = nil, nil
+			garbled.Fails["stat"] = nil
+			w.OnVisit = nil
 		}
 		b.receive(t.Context())
 		got := b.receive(t.Context())
@@ -262,8 +269,8 @@ func (withoutClocks) Births(pids []int32, _ int) ([]int32, bool) { return pids, 
 
 func TestTheSkipEqualsReadingEverything(t *testing.T) {
 	eachSeed(t, 20, func(t *testing.T, seed uint64) {
-		w := newWorld(seed, 60, 40)
-		// Without command lines: a title is read sooner when nothing shows that its process slept.
+		w := newRandomHost(seed, 60, 40)
+		// Command lines are left out. Without clocks, a title is read as if its process had run, and so a change shows sooner.
 		config := strings.Replace(w.config(), "bulkhead.command_line.hash: {enabled: true}",
 			"process.command: {enabled: false}\n  process.command_line: {enabled: false}", 1)
 		fast, plain := newBackend(t, config, w.Host), newBackend(t, config, withoutClocks{w.Host})

@@ -38,6 +38,7 @@ func newReceiver(cfg *Config, set receiver.Settings, next consumer.Metrics) (rec
 		return nil, err
 	}
 	observed, err := consumer.NewMetrics(func(ctx context.Context, md pmetric.Metrics) error {
+		// The controller passes on an empty batch when a scrape has failed. That batch has no markers, so its delivery tells us nothing.
 		failedScrape := md.ResourceMetrics().Len() == 0
 		err := next.ConsumeMetrics(ctx, md)
 		if !failedScrape {
@@ -60,8 +61,8 @@ func newReceiver(cfg *Config, set receiver.Settings, next consumer.Metrics) (rec
 }
 
 func (r *processReceiver) Shutdown(ctx context.Context) error {
-	// The controller waits for the scrape in progress, however long it takes. Only its reads are
-	// abandoned: a scrape that has reached the pipeline is data that a retry may still deliver.
+	// The controller waits for the scrape in progress, however long it takes. We give up on that scrape only
+	// while it is reading the host. Once it is in the pipeline, a retry may still deliver its data.
 	timer := time.AfterFunc(shutdownWait, r.scraper.abandon)
 	defer timer.Stop()
 	err := r.Metrics.Shutdown(ctx)
@@ -69,8 +70,9 @@ func (r *processReceiver) Shutdown(ctx context.Context) error {
 	return err
 }
 
-// sendLastMarkers ends every series. The next run chooses its seats afresh and cannot know the old ones, which
-// Prometheus would add to its sums for five minutes. The Collector stops a receiver before the rest of its pipelines.
+// sendLastMarkers ends every series. The next run chooses its seats afresh, and without markers Prometheus
+// would count the old seats beside the new ones for five minutes. The pipelines can still take
+// the markers, because the Collector stops a receiver before the components that follow it.
 func (r *processReceiver) sendLastMarkers(ctx context.Context) {
 	md := r.scraper.endSeries(ctx)
 	points := md.DataPointCount()

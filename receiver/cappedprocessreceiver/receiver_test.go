@@ -86,7 +86,7 @@ func TestMarkersThatThePipelineRefusedAreSentAgain(t *testing.T) {
 		require.NoError(t, err)
 		host := sourcetest.NewHost()
 		host.Spawn(2, 1, "brief", 64<<20)
-		host.OnLook = func(int32) {
+		host.OnVisit = func(int32) {
 			if time.Now().After(began) {
 				delete(host.Processes, 2)
 			}
@@ -104,6 +104,49 @@ func TestMarkersThatThePipelineRefusedAreSentAgain(t *testing.T) {
 	})
 }
 
+// failingAt is a source whose host cannot be read during one minute of a test.
+type failingAt struct {
+	source.Source
+	from time.Time
+}
+
+func (f failingAt) Host() (source.Host, error) {
+	if since := time.Since(f.from); since >= 0 && since < time.Minute {
+		return source.Host{}, assert.AnError
+	}
+	return f.Source.Host()
+}
+
+// The Collector's controller sends an empty batch down the pipeline after a scrape that failed.
+func TestTheEmptyBatchOfAFailedScrapeDoesNotStandForRefusedMarkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var accepted consumertest.MetricsSink
+		began := time.Now()
+		limiter, err := consumer.NewMetrics(func(ctx context.Context, md pmetric.Metrics) error {
+			if time.Since(began)/time.Minute == 1 {
+				return assert.AnError
+			}
+			return accepted.ConsumeMetrics(ctx, md)
+		})
+		require.NoError(t, err)
+		host := sourcetest.NewHost()
+		host.Spawn(2, 1, "brief", 64<<20)
+		host.OnVisit = func(int32) {
+			if time.Now().After(began) {
+				delete(host.Processes, 2)
+			}
+		}
+		r, _ := startReceiver(t, "max_groups: 0", failingAt{Source: host, from: began.Add(2 * time.Minute)}, limiter)
+		time.Sleep(3*time.Minute + time.Second)
+		require.NoError(t, r.Shutdown(t.Context()))
+
+		batches := accepted.AllMetrics()
+		require.Len(t, batches, 4)
+		require.Zero(t, batches[1].DataPointCount())
+		assert.NotEmpty(t, find(flatten(t, batches[2]).ended, "process.pid", 2).labels)
+	})
+}
+
 // closeRecorder tells when its source has been closed.
 type closeRecorder struct {
 	source.Source
@@ -117,9 +160,10 @@ func (c closeRecorder) Close() error {
 
 func TestShutdownLeavesAStalledScrapeBehind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		host, disk := sourcetest.NewHost(), make(chan struct{})
+		host := sourcetest.NewHost()
+		disk := make(chan struct{})
 		began := time.Now()
-		host.OnLook = func(int32) {
+		host.OnVisit = func(int32) {
 			if time.Now().After(began) {
 				<-disk
 			}

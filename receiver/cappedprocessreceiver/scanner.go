@@ -20,8 +20,8 @@ type scanner struct {
 	logger *zap.Logger
 
 	source source.Source  // nil until it has opened
-	census *census.Census // nil makes the next scan start afresh
-	last   time.Time      // of the last scan that succeeded
+	census *census.Census // if nil, the next scan starts afresh
+	last   time.Time      // when the last successful scan began
 }
 
 func (s *scanner) scan(ctx context.Context, now time.Time) (*census.Report, error) {
@@ -33,7 +33,8 @@ func (s *scanner) scan(ctx context.Context, now time.Time) (*census.Report, erro
 		s.source = src
 	}
 	if s.census == nil {
-		s.census, s.last = census.New(s.policy, s.source), now
+		s.census = census.New(s.policy, s.source)
+		s.last = now
 	}
 	if timeout := s.cfg.ControllerConfig.Timeout; timeout > 0 {
 		var cancel context.CancelFunc
@@ -49,7 +50,7 @@ func (s *scanner) scan(ctx context.Context, now time.Time) (*census.Report, erro
 
 func (s *scanner) close() {
 	if s.source != nil {
-		_ = s.source.Close() // It was only read.
+		_ = s.source.Close() // Nothing was written, so an error loses nothing.
 		s.source = nil
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/receiver"
 	"go.uber.org/zap"
@@ -19,7 +18,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/census"
 )
 
-// stallTime is how long a scan may take before it is reported as stalled. One of 470,000 processes takes a few seconds.
+// stallTime is how long a scan may take before it is reported as stalled. A scan of 470,000 processes takes a few seconds.
 const stallTime = 30 * time.Second
 
 var (
@@ -27,22 +26,20 @@ var (
 	errAbandoned = errors.New("the scrape was abandoned")
 )
 
-// processScraper is the Collector's shell around a scanner. The controller never overlaps its calls.
+// processScraper adapts a scanner to the Collector's scraper interface. The controller calls one method at a time.
 type processScraper struct {
 	cfg       *Config
 	set       receiver.Settings
 	logger    *zap.Logger
 	emitter   *emitter
 	telemetry *telemetry
-	host      component.Host
+	health    *health
 
 	scanner   *scanner // nil once it has been abandoned
 	always    []*nameList
 	abandoned chan struct{}
 
-	sent    sentSeries
-	failing bool   // the status is an error
-	failure string // the error that the controller logged last, until a scrape succeeds
+	sent sentSeries
 }
 
 func newScraper(cfg *Config, set receiver.Settings) (*processScraper, error) {
@@ -50,7 +47,8 @@ func newScraper(cfg *Config, set receiver.Settings) (*processScraper, error) {
 	if err != nil {
 		return nil, err
 	}
-	telemetry, err := newTelemetry(set)
+	health := newHealth(set.Logger)
+	telemetry, err := newTelemetry(set, health)
 	if err != nil {
 		return nil, err
 	}
@@ -60,22 +58,23 @@ func newScraper(cfg *Config, set receiver.Settings) (*processScraper, error) {
 		logger:    set.Logger,
 		emitter:   newEmitter(cfg, set),
 		telemetry: telemetry,
+		health:    health,
 		scanner:   &scanner{cfg: cfg, policy: policy, logger: set.Logger},
 		always:    always,
 		abandoned: make(chan struct{}),
 	}, nil
 }
 
-// Start opens nothing: an error from here would end the collector.
+// Start opens nothing, because an error from it would end the collector. The first scrape opens the source.
 func (s *processScraper) Start(_ context.Context, host component.Host) error {
-	s.host = host
+	s.health.host = host
 	if names := s.cfg.unavailable(runtime.GOOS); len(names) > 0 {
 		s.logger.Warn("This system does not have some of the enabled metrics", zap.Strings("metrics", names))
 	}
 	return nil
 }
 
-// abandon makes a call of ScrapeMetrics return without its scan. Any goroutine may call it, once.
+// abandon makes a call of ScrapeMetrics return without its scan. It may be called once, from any goroutine.
 func (s *processScraper) abandon() { close(s.abandoned) }
 
 func (s *processScraper) Shutdown(context.Context) error {
@@ -95,26 +94,20 @@ func (s *processScraper) ScrapeMetrics(ctx context.Context) (pmetric.Metrics, er
 			return err
 		}
 		s.telemetry.record(ctx, report)
-		// A scan that has not reached every process cannot tell what matches none.
+		// An entry of always may match a process that no scan has reached yet.
 		if !report.TimedOut || report.Unread == 0 {
 			s.telemetry.recordAlways(ctx, s.always)
 		}
 		report.Ended = s.sent.withRefused(report.Ended, report.Rows)
 		md = s.emitter.emit(report, now)
-		s.sent.live, s.sent.at = report.Live(), now
+		s.sent.live = report.Live()
+		s.sent.at = now
 		return nil
 	})
 	if err != nil {
 		return s.handleFailure(ctx, err)
 	}
-	if s.failure != "" {
-		s.failure = ""
-		s.logger.Info("Processes can be read again")
-	}
-	if s.failing {
-		s.failing = false
-		componentstatus.ReportStatus(s.host, componentstatus.NewEvent(componentstatus.StatusOK))
-	}
+	s.health.succeed()
 	return md, nil
 }
 
@@ -142,7 +135,7 @@ func (s *processScraper) scan(ctx context.Context, now time.Time) (*census.Repor
 			return report, err
 		case <-stalled.C:
 			s.reportFailure(ctx, errStalled)
-			s.telemetry.logOnce(zap.ErrorLevel, "A read below root_path does not return. No processes are reported until it does", zap.Error(errStalled))
+			s.health.logOnce(zap.ErrorLevel, "A read below 'root_path' does not return. No processes are reported until it does", zap.Error(errStalled))
 		case <-s.abandoned:
 			s.scanner = nil
 			return nil, errAbandoned
@@ -152,36 +145,32 @@ func (s *processScraper) scan(ctx context.Context, now time.Time) (*census.Repor
 
 func (s *processScraper) handleFailure(ctx context.Context, err error) (pmetric.Metrics, error) {
 	if errors.Is(err, errAbandoned) {
-		s.logger.Warn("Shutting down without the scrape in progress, which has not returned. A read below root_path may be stalled", zap.Duration("waited", shutdownWait))
+		s.logger.Warn("Shutting down without the scrape in progress, which has not returned. A read below 'root_path' may be stalled", zap.Duration("waited", shutdownWait))
 		return pmetric.NewMetrics(), nil
 	}
 	if panicked, ok := errors.AsType[*panicError](err); ok {
 		s.reportPanic(ctx, panicked)
-		// The panic may have left either half changed.
+		// The panic may have interrupted a change to the census or to the emitter, so both are replaced.
 		s.scanner.census = nil
 		s.emitter = newEmitter(s.cfg, s.set)
 		return s.endSeries(ctx), nil
 	}
 	s.reportFailure(ctx, err)
-	// The controller logs every error that it gets.
-	if err.Error() == s.failure {
+	// The controller logs every error that it gets, so it does not get the same one twice in a row.
+	if !s.health.isNew(err) {
 		return pmetric.NewMetrics(), nil
 	}
-	s.failure = err.Error()
 	return pmetric.NewMetrics(), err
 }
 
 func (s *processScraper) reportFailure(ctx context.Context, err error) {
 	s.telemetry.failed(ctx)
-	if !s.failing {
-		s.failing = true
-		componentstatus.ReportStatus(s.host, componentstatus.NewRecoverableErrorEvent(err))
-	}
+	s.health.fail(err)
 }
 
 func (s *processScraper) reportPanic(ctx context.Context, err *panicError) {
 	s.reportFailure(ctx, err)
-	s.telemetry.logOnce(zap.ErrorLevel, "A scrape panicked, and the next one starts afresh. Please report this bug", zap.Error(err), zap.ByteString("stack", err.stack))
+	s.health.logOnce(zap.ErrorLevel, "A scrape panicked, and the next one starts afresh. Please report this bug", zap.Error(err), zap.ByteString("stack", err.stack))
 }
 
 // endSeries returns a marker for every live series.
@@ -191,7 +180,7 @@ func (s *processScraper) endSeries(ctx context.Context) pmetric.Metrics {
 	time.Sleep(time.Until(s.sent.at.Add(2 * time.Millisecond)))
 	md := pmetric.NewMetrics()
 	err := catchPanic(func() error {
-		md = s.emitter.end(s.sent.withRefused(s.sent.live, nil), time.Now().Add(-time.Millisecond))
+		md = s.emitter.staleMarkers(s.sent.withRefused(s.sent.live, nil), time.Now().Add(-time.Millisecond))
 		return nil
 	})
 	if panicked, ok := errors.AsType[*panicError](err); ok {

@@ -28,9 +28,6 @@ import (
 )
 
 func TestTheDefaultOutput(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("Windows has no wait state")
-	}
 	host := sourcetest.NewHost()
 	host.Spawn(2, 1, "api", 64<<20)
 	got := start(t, "max_processes: 1").on(host).next()
@@ -40,7 +37,10 @@ func TestTheDefaultOutput(t *testing.T) {
 		"process.pid": "2", "process.parent_pid": "1", nameKey: "api", "process.executable.path": "/bin/api",
 		"process.command": "api", "process.command_line": "api", "process.owner": "root",
 	}, got.pid(2).labels)
-	shared := []string{"process.cpu.time/user", "process.cpu.time/system", "process.cpu.time/wait", "process.memory.usage", "process.memory.virtual"}
+	shared := []string{"process.cpu.time/user", "process.cpu.time/system", "process.memory.usage", "process.memory.virtual"}
+	if runtime.GOOS != "windows" {
+		shared = append(shared, "process.cpu.time/wait")
+	}
 	assert.ElementsMatch(t, append([]string{"process.disk.io/read", "process.disk.io/write"}, shared...), slices.Collect(maps.Keys(got.pid(2).values)))
 	for _, name := range []string{"init", "_other"} {
 		assert.Equal(t, map[string]string{"bulkhead.rollup": "true", nameKey: name}, got.rollup(name).labels)
@@ -139,12 +139,12 @@ func TestAPanicCostsTheScrapeAndOneError(t *testing.T) {
 		before := h.next()
 		require.Equal(t, 2, before.processes())
 
-		host.OnLook = func(int32) { panic("a bug") }
+		host.OnVisit = func(int32) { panic("a bug") }
 		got := h.next()
 		assert.Empty(t, got.live)
 		assert.Len(t, got.ended, len(before.live))
 		assert.Zero(t, h.next())
-		host.OnLook = nil
+		host.OnVisit = nil
 	}
 	assert.Equal(t, 2, h.next().processes())
 
@@ -171,7 +171,7 @@ func TestAPanicWhileTheMetricsAreBuiltCostsTheScrape(t *testing.T) {
 func TestAStalledScrapeIsReportedAndAwaited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		host := sourcetest.NewHost()
-		host.OnLook = func(int32) { time.Sleep(time.Hour) }
+		host.OnVisit = func(int32) { time.Sleep(time.Hour) }
 		h := start(t, "{}").on(host)
 		assert.Equal(t, 1, h.next().processes())
 		assert.Equal(t, 1, h.logs.FilterMessageSnippet("does not return").Len())

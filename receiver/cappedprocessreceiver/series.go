@@ -10,16 +10,17 @@ import (
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/census"
 )
 
-// sentSeries knows which series a backend may take for live, so that each gets a marker. Its rows have no values.
+// sentSeries remembers the series that a backend may still consider live, so that each gets a marker when it ends. Its rows have no values.
 type sentSeries struct {
-	live []census.Row // in the last batch
-	at   time.Time    // of the last batch
+	live []census.Row // the live series of the last batch
+	at   time.Time    // the time of the last batch
 
-	accepted []census.Row // live in the last batch that the pipeline took
+	accepted []census.Row // the live series of the last batch that the pipeline accepted
 	refused  bool         // the pipeline has refused a batch since then
 }
 
-// withRefused adds to the series that a batch ends those whose markers the pipeline has refused, as memory_limiter may.
+// withRefused returns the series that need a marker in a batch, given those that end and those that are live in it.
+// If the pipeline refused an earlier batch, as memory_limiter may, the markers of that batch must be sent again.
 func (s *sentSeries) withRefused(ended, live []census.Row) []census.Row {
 	if !s.refused {
 		return ended
@@ -32,7 +33,7 @@ func (s *sentSeries) withRefused(ended, live []census.Row) []census.Row {
 	return append(overdue, ended...)
 }
 
-// noteDelivery takes the pipeline's answer to the last batch.
+// noteDelivery records the pipeline's answer to the last batch.
 func (s *sentSeries) noteDelivery(err error) {
 	s.refused = err != nil
 	if err == nil {

@@ -15,7 +15,7 @@ import (
 func openSource(root string, logger *zap.Logger) (source.Source, error) {
 	fs, err := procfs.Open(root)
 	if err != nil {
-		return nil, fmt.Errorf("root_path: %w", err)
+		return nil, fmt.Errorf("'root_path': %w", err)
 	}
 	if option := fs.Hidepid(); option != "" {
 		logger.Warn("The procfs is mounted with hidepid: other users' processes are left out, unless the collector has CAP_SYS_PTRACE or is in the mount's gid group",

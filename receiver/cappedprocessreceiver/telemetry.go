@@ -10,7 +10,6 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/census"
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/metadata"
@@ -29,42 +28,42 @@ var failures = [...]struct{ reason, message string }{
 // telemetry counts every occurrence of a problem, and logs the first.
 type telemetry struct {
 	builder *metadata.TelemetryBuilder
-	logger  *zap.Logger
+	health  *health
 	id      attribute.KeyValue
-	logged  map[string]bool // by message, each of which is a constant
 }
 
-func newTelemetry(set receiver.Settings) (*telemetry, error) {
+func newTelemetry(set receiver.Settings, health *health) (*telemetry, error) {
 	builder, err := metadata.NewTelemetryBuilder(set.TelemetrySettings)
 	if err != nil {
 		return nil, err
 	}
-	return &telemetry{builder: builder, logger: set.Logger, id: attribute.String("receiver", set.ID.String()), logged: map[string]bool{}}, nil
+	return &telemetry{builder: builder, health: health, id: attribute.String("receiver", set.ID.String())}, nil
 }
 
 func (t *telemetry) failed(ctx context.Context) {
 	t.builder.CappedprocessScrapeFailures.Add(ctx, 1, metric.WithAttributes(t.id))
 }
 
-// record adds zeros too, so that a rate sees the first increase of each counter.
+// record counts what a scrape found. It adds zeros too, because a backend cannot see an increase in the first point of a counter.
 func (t *telemetry) record(ctx context.Context, r *census.Report) {
-	b, id := t.builder, metric.WithAttributes(t.id)
+	b := t.builder
+	id := metric.WithAttributes(t.id)
 	for placement, n := range map[string]int{"seat": r.Seated, "rollup": r.InRollups, "other": r.InOther, "excluded": r.Excluded, "unread": r.Unread} {
 		b.CappedprocessProcesses.Record(ctx, int64(n), metric.WithAttributes(t.id, attribute.String("placement", placement)))
 	}
 	for kind, f := range r.Failures {
 		b.CappedprocessReadFailures.Add(ctx, int64(f.Count), metric.WithAttributes(t.id, attribute.String("reason", failures[kind].reason)))
 		if f.Count > 0 {
-			t.logOnce(zap.WarnLevel, failures[kind].message, zap.Int32("pid", f.PID), zap.String("file", f.File), zap.Error(f.Err))
+			t.health.logOnce(zap.WarnLevel, failures[kind].message, zap.Int32("pid", f.PID), zap.String("file", f.File), zap.Error(f.Err))
 		}
 	}
 	var timeouts int64
 	if r.TimedOut {
 		timeouts = 1
-		t.logOnce(zap.WarnLevel, "A scrape passed its timeout. It reports what it has, and the next one resumes there")
+		t.health.logOnce(zap.WarnLevel, "A scrape passed its 'timeout'. It reports what it has, and the next one resumes there")
 	}
 	if r.AlwaysUnseated > 0 {
-		t.logOnce(zap.WarnLevel, "More processes match always than max_processes allows. The lightest are in rollups", zap.Int("unseated", r.AlwaysUnseated))
+		t.health.logOnce(zap.WarnLevel, "More processes match 'always' than 'max_processes' allows. The lightest are in rollups", zap.Int("unseated", r.AlwaysUnseated))
 	}
 	b.CappedprocessScrapeTimeouts.Add(ctx, timeouts, id)
 	b.CappedprocessScrapeFailures.Add(ctx, 0, id)
@@ -89,14 +88,7 @@ func (t *telemetry) recordAlways(ctx context.Context, lists []*nameList) {
 		}
 	}
 	if len(unmatched) > 0 {
-		t.logOnce(zap.WarnLevel, "Some entries of always match no process so far. It may not be running, have another name, or be left out by include or exclude",
+		t.health.logOnce(zap.WarnLevel, "Some entries of 'always' match no process so far. It may not be running, have another name, or be left out by 'include' or 'exclude'",
 			zap.Strings("entries", unmatched[:min(len(unmatched), maxLoggedEntries)]), zap.Int("unmatched", len(unmatched)))
-	}
-}
-
-func (t *telemetry) logOnce(level zapcore.Level, message string, fields ...zap.Field) {
-	if !t.logged[message] {
-		t.logged[message] = true
-		t.logger.Log(level, message+". This is logged once, and counted in the collector's telemetry", fields...)
 	}
 }

@@ -87,7 +87,8 @@ func TestDrillAgreement(t *testing.T) {
 	for _, gates := range [][]string{nil, {"EmitV1SystemConventions"}, {"EmitV1SystemConventions", "DontEmitV0SystemConventions"}} {
 		ours, peer := secondScrapes(t, gates)
 		require.Len(t, peer, len(processes))
-		points, equal := 0, true
+		points := 0
+		equal := true
 		for _, p := range processes {
 			got, want := ours.pid(p.PID()), peer.pid(p.PID())
 			require.NotNil(t, got)
@@ -95,12 +96,14 @@ func TestDrillAgreement(t *testing.T) {
 			require.GreaterOrEqual(t, len(want.values), 21)
 			points += len(want.values)
 			if len(gates) == 2 {
-				want.values, want.shapes = withoutV0Attributes(want.values), withoutV0Attributes(want.shapes)
+				want.values = withoutV0Attributes(want.values)
+				want.shapes = withoutV0Attributes(want.shapes)
 			}
 			// The two scrapes are at different moments.
 			const uptime = "process.uptime"
 			equal = assert.InDelta(t, want.values[uptime]-want.at.Sub(got.at).Seconds(), got.values[uptime], 0.001) && equal
-			got.values[uptime], got.at = want.values[uptime], want.at
+			got.values[uptime] = want.values[uptime]
+			got.at = want.at
 			equal = assert.Equal(t, want, got) && equal
 		}
 		table.Check(fmt.Sprint("gates ", gates), fmt.Sprintf("%d points of %d processes", points, len(processes)), "all equal", equal)

@@ -22,7 +22,7 @@ import (
 // rotation is the number of scrapes in which the receiver reads the memory of every process.
 const rotation = 16
 
-// cost is that of a steady scrape, for the whole collector.
+// cost is what a steady scrape costs the whole collector.
 type cost struct {
 	cpu       time.Duration
 	rss       int64
@@ -33,14 +33,15 @@ func (c cost) String() string {
 	return fmt.Sprintf("%.1f ms, %d MiB", c.cpu.Seconds()*1000, c.rss>>20)
 }
 
-// measure takes the mean of n scrapes after the first two. between runs after each.
+// measure takes the mean of n scrapes after the first two. It calls between after each scrape.
 func (c *collector) measure(n int, between func()) cost {
 	var before, after time.Duration
 	var last scrape
 	for i := range 2 + n {
 		md := c.sink.Metrics.Next(c.tb)
 		require.Empty(c.tb, c.sink.Metrics.All(), "the benchmark fell behind the scrapes")
-		if after = c.CPU(); i == 1 {
+		after = c.CPU()
+		if i == 1 {
 			before = after
 		}
 		between()
@@ -61,10 +62,12 @@ var inOwnPIDNamespace = rig.Setup{Adjust: func(cmd *exec.Cmd) {
 	}
 }}
 
-// race runs the collectors one after the other on n sleepers. withoutSkip is 0 to leave that run out.
-func race(b *testing.B, n int, withSkip, withoutSkip float64) {
-	pids, random := rig.Sleepers(b, n, 300), rand.New(rand.NewPCG(1, 1))
-	between := func() { stir(b, pids, random) }
+// compareWithPeer runs the collectors one after the other on n sleepers. The other arguments say how many
+// times cheaper than the peer ours must be. There is no run without the CPU-clock skip if it has no target, which is 0.
+func compareWithPeer(b *testing.B, n int, withSkip, withoutSkip float64) {
+	pids := rig.Sleepers(b, n, 300)
+	random := rand.New(rand.NewPCG(1, 1))
+	between := func() { wakeSome(b, pids, random) }
 	table := rig.NewTable(b, fmt.Sprintf("CPU of a steady scrape, %d processes, 5%% running", n))
 
 	c := startPeer(b, rig.Setup{}, max(time.Second, time.Duration(n)*time.Second/2000), "")
@@ -90,6 +93,6 @@ func race(b *testing.B, n int, withSkip, withoutSkip float64) {
 	}
 }
 
-func BenchmarkPeerScrape10000(b *testing.B) { race(b, 10_000, 60, 14) }
+func BenchmarkPeerScrape10000(b *testing.B) { compareWithPeer(b, 10_000, 60, 14) }
 
-func BenchmarkPeerScrape1000(b *testing.B) { race(b, 1000, 10, 0) }
+func BenchmarkPeerScrape1000(b *testing.B) { compareWithPeer(b, 1000, 10, 0) }

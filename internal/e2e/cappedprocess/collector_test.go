@@ -60,7 +60,8 @@ func (c *collector) nextAfter(moment time.Time) scrape {
 
 // counted returns one of the receiver's own metrics.
 func (c *collector) counted(name string, labels ...string) float64 {
-	samples, name := c.Telemetry(), "otelcol_cappedprocess_"+name
+	samples := c.Telemetry()
+	name = "otelcol_cappedprocess_" + name
 	found := append(samples.Select(name, labels...), samples.Select(name+"_total", labels...)...)
 	require.NotEmpty(c.tb, found, name)
 	return found.Sum()
@@ -84,7 +85,8 @@ func parse(md pmetric.Metrics) (s scrape) {
 			var points pmetric.NumberDataPointSlice
 			shape := fmt.Sprint(rm.SchemaUrl(), " ", m.Type(), " ", m.Unit())
 			if m.Type() == pmetric.MetricTypeSum {
-				points, shape = m.Sum().DataPoints(), fmt.Sprint(shape, " ", m.Sum().AggregationTemporality(), " ", m.Sum().IsMonotonic())
+				points = m.Sum().DataPoints()
+				shape = fmt.Sprint(shape, " ", m.Sum().AggregationTemporality(), " ", m.Sum().IsMonotonic())
 			} else {
 				points = m.Gauge().DataPoints()
 			}
@@ -96,8 +98,10 @@ func parse(md pmetric.Metrics) (s scrape) {
 				for name, value := range p.Attributes().All() {
 					key += " " + name + "=" + value.Str()
 				}
-				r.values[key], r.shapes[key] = p.DoubleValue()+float64(p.IntValue()), fmt.Sprint(shape, " ", p.ValueType())
-				r.start, r.at = p.StartTimestamp().AsTime(), p.Timestamp().AsTime()
+				r.values[key] = p.DoubleValue() + float64(p.IntValue())
+				r.shapes[key] = fmt.Sprint(shape, " ", p.ValueType())
+				r.start = p.StartTimestamp().AsTime()
+				r.at = p.Timestamp().AsTime()
 			}
 		}
 		if len(r.values) > 0 {
@@ -116,7 +120,7 @@ func (s scrape) pid(pid int) *resource {
 	return nil
 }
 
-// processes counts those that the scrape stands for.
+// processes counts the seats and the members of all rollups.
 func (s scrape) processes() (n int) {
 	for _, r := range s {
 		if r.labels["bulkhead.rollup"] == true {
@@ -128,8 +132,8 @@ func (s scrape) processes() (n int) {
 	return n
 }
 
-// stir makes a random 5% of the sleepers run for a moment.
-func stir(tb testing.TB, pids []int, random *rand.Rand) {
+// wakeSome makes a random 5% of the sleepers run for a moment.
+func wakeSome(tb testing.TB, pids []int, random *rand.Rand) {
 	for _, i := range random.Perm(len(pids))[:len(pids)/20] {
 		require.NoError(tb, syscall.Kill(pids[i], syscall.SIGSTOP))
 		require.NoError(tb, syscall.Kill(pids[i], syscall.SIGCONT))

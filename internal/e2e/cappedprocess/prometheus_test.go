@@ -66,7 +66,8 @@ func TestDrillReloadAndRestartBehindPrometheus(t *testing.T) {
 // checkSums asks Prometheus about each tenth of a second, from before a reload or a restart until some seconds after it.
 func checkSums(t *testing.T, server *rig.Prometheus, title string, setup rig.Setup) {
 	const seats, step = 100, 100 * time.Millisecond
-	processes, table := newIdlers(t, 260), rig.NewTable(t, title)
+	processes := newIdlers(t, 260)
+	table := rig.NewTable(t, title)
 	c := setup.Start(t)
 	restart := func() {
 		c.Stop()

@@ -69,7 +69,8 @@ func (l lastValues) add(md pmetric.Metrics) {
 
 func TestNoSeriesOutlivesAReloadOrAStop(t *testing.T) {
 	const seats, rollups = 10, 2
-	processes, sink := newIdlers(t, 2*seats), rig.NewSink(t)
+	processes := newIdlers(t, 2*seats)
+	sink := rig.NewSink(t)
 	// Every ring is thinned and the batch is large, so the markers must get through both.
 	c := rig.Setup{
 		Config: rig.Example(t, "agent.yaml"),

@@ -58,7 +58,8 @@ func madeUpRoot(b *testing.B) string {
 
 // madeUpProcess writes a synthetic process. The first 100 are the largest, and have the files that a seat reads.
 func madeUpProcess(b *testing.B, root string, pid int) {
-	pages, files := 200+pid%97, map[string]string{}
+	pages := 200 + pid%97
+	files := map[string]string{}
 	if pid <= 100 {
 		pages = 100_000
 		files = map[string]string{
@@ -83,7 +84,8 @@ func madeUpProcess(b *testing.B, root string, pid int) {
 // BenchmarkPeerScrapeMadeUp has no peer: it compares the receiver with itself at a tenth of the size.
 func BenchmarkPeerScrapeMadeUp(b *testing.B) {
 	rig.Binary(b, "otelcol-bulkhead")
-	root, written := madeUpRoot(b), 0
+	root := madeUpRoot(b)
+	written := 0
 	table := rig.NewTable(b, "A made-up procfs (synthetic), which has no CPU clocks")
 	run := func(n int) (cost, int) {
 		for ; written < n; written++ {
@@ -116,7 +118,8 @@ func BenchmarkPeerScrapeChurn(b *testing.B) {
 	setup, heap := withHeap(b)
 	c := startOurs(b, setup, time.Second, "")
 	table := rig.NewTable(b, "100 short-lived processes a second, each with a new name")
-	sleep, dir := rig.Renamed(b, "sleep", "sleep"), b.TempDir()
+	sleep := rig.Renamed(b, "sleep", "sleep")
+	dir := b.TempDir()
 
 	var alive []*exec.Cmd
 	defer func() {
@@ -132,7 +135,8 @@ func BenchmarkPeerScrapeChurn(b *testing.B) {
 		require.NoError(b, os.Symlink(sleep, cmd.Path))
 		require.NoError(b, cmd.Start())
 		require.NoError(b, os.Remove(cmd.Path))
-		if alive = append(alive, cmd); len(alive) > perSecond*(lifetime+1) {
+		alive = append(alive, cmd)
+		if len(alive) > perSecond*(lifetime+1) {
 			require.NoError(b, alive[0].Wait())
 			alive = alive[1:]
 		}
@@ -144,7 +148,7 @@ func BenchmarkPeerScrapeChurn(b *testing.B) {
 		}
 	}
 	table.Note("processes a second", fmt.Sprintf("%.1f", perSecond*60*minutes/time.Since(began).Seconds()))
-	// The least of three minutes, as a reading may fall inside a scrape. A leak of 13 bytes a process would fail.
+	// We take the least of three readings, because one may fall inside a scrape. A leak of 13 bytes a process would fail.
 	growth := min(heaps[7], heaps[8], heaps[9]) - min(heaps[0], heaps[1], heaps[2])
 	table.Check("growth of the live heap", fmt.Sprint(growth>>10, " KiB"), "flat: under 512 KiB", growth < 512<<10)
 }

@@ -20,13 +20,13 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 )
 
-// meter adds up CPU as a backend would: the increases between consecutive points of each series.
-type meter struct {
+// cpuSum adds up CPU as a backend would: the increases between consecutive points of each series.
+type cpuSum struct {
 	last    map[string]float64
 	seconds float64
 }
 
-func (m *meter) add(s scrape) {
+func (m *cpuSum) add(s scrape) {
 	next := map[string]float64{}
 	for _, r := range s {
 		id := fmt.Sprint(r.labels, r.start)
@@ -54,14 +54,16 @@ func TestTheCPUOfExitedProcessesMatchesWait4(t *testing.T) {
 		require.NoError(t, err)
 		reaper := rig.Launch(t, cmd)
 		reaper.WaitLog("ready")
-		var m meter
+		var m cpuSum
 		m.add(c.nextAfter(time.Now()))
 		_, err = fmt.Fprintln(stdin)
 		require.NoError(t, err)
 		reaper.WaitLog("done")
-		for done, after := time.Now(), 0; after < 2; {
+		done := time.Now()
+		for after := 0; after < 2; {
 			s := c.next()
-			if m.add(s); s[0].at.After(done) {
+			m.add(s)
+			if s[0].at.After(done) {
 				after++
 			}
 		}
@@ -79,7 +81,8 @@ func TestTenThousandSleepersWith64Descriptors(t *testing.T) {
 	const n, steadyScrapes = 10_000, 10
 	pids := rig.Sleepers(t, n, 300)
 	limited := rig.Setup{Adjust: func(cmd *exec.Cmd) {
-		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -n 64 && exec "$@"`, "sh"}, cmd.Args...)
+		cmd.Path = "/bin/sh"
+		cmd.Args = append([]string{"sh", "-c", `ulimit -n 64 && exec "$@"`, "sh"}, cmd.Args...)
 	}}
 	c := startOurs(t, limited, 500*time.Millisecond, `include: {names: ["^sleeper-", "^late-burner$"], match_type: regexp}`)
 	table := rig.NewTable(t, "10,000 sleepers, with ulimit -n 64")
@@ -89,7 +92,7 @@ func TestTenThousandSleepersWith64Descriptors(t *testing.T) {
 		s := c.next()
 		require.Equal(t, n, s.processes())
 		require.Len(t, s, 100+50+1)
-		stir(t, pids, random)
+		wakeSome(t, pids, random)
 	}
 	require.Zero(t, c.counted("read_failures", "reason", "other"))
 	table.Note("processes in each scrape", fmt.Sprint(n))

@@ -1,13 +1,6 @@
 // Copyright The Bulkhead Authors
 // SPDX-License-Identifier: Apache-2.0
 
-// Package census decides which processes have a seat, sums the rest into
-// rollups, and keeps the totals true. It knows nothing of the Collector, and
-// sees the host and the time only through its arguments.
-//
-// The rule that conserves CPU: an increase is counted only in a series that
-// the last report had too, because a reader cannot see an increase in a first
-// point. So it falls from the seat to the rollup, and from there to Other.
 package census
 
 import (
@@ -20,27 +13,27 @@ import (
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
 )
 
-// Census is the state kept between scrapes. It is for one goroutine.
+// Census is the state that is kept between scrapes. It is not safe for concurrent use.
 type Census struct {
 	policy Policy
 	source source.Source
 
-	table    []*process // one for each live PID, in order
-	spare    []*process
-	pids     []int32
-	whole    bool   // the last attempt to learn the PIDs succeeded
-	listedAt uint64 // the uptime at the last list of an earlier scrape
-	resume   int32  // the PID that the next scan starts at
-	looks    uint64 // numbers the looks at processes, to tell which came first
-	scrapes  uint32 // finished so far
+	table      []*process // one entry for each live PID, in order of PID
+	spare      []*process // the memory in which the next table is built
+	pids       []int32    // the PIDs that the next table must have
+	listOK     bool       // whether the last attempt to list the PIDs succeeded
+	lastListAt uint64     // the uptime at the last list, not counting the scrape in progress
+	resumePID  int32      // where the next scan starts
+	visits     uint64     // numbers the visits to processes, so that any two can be put in order
+	scrapes    uint32     // how many have finished
 
-	seats   []*process // in order of PID
-	rollups map[groupKey]*rollup
-	other   rollup
-	groups  int // in the last scrape
-	ledger  ledger
+	seats      []*process // in order of PID
+	rollups    map[groupKey]*rollup
+	other      rollup
+	groupCount int // how many groups the last scrape had
+	exits      exits
 
-	// Of the scrape in progress.
+	// These belong to the scrape in progress.
 	host    source.Host
 	now     time.Time
 	elapsed time.Duration
@@ -51,47 +44,51 @@ type Census struct {
 // New returns a census that has seen nothing.
 func New(policy Policy, src source.Source) *Census {
 	c := &Census{policy: policy, source: src, rollups: map[groupKey]*rollup{}}
-	c.listedAt = math.MaxUint64 // No process is new in the first scrape.
+	c.lastListAt = math.MaxUint64 // No process counts as new in the first scrape.
 	c.other.row.Resource = c.rollupResource(c.otherKey())
 	return c
 }
 
-// Scrape looks at the host. elapsed is the monotonic time since the last
-// scrape that succeeded. When ctx ends the scan stops, the next one resumes
-// there, and the report is still whole.
+// Scrape reads the host and reports on it. elapsed is the monotonic time since the
+// last scrape that succeeded. If ctx ends, the processes that the scan has not reached
+// are reported with their earlier values, and the next scan begins with them.
 func (c *Census) Scrape(ctx context.Context, now time.Time, elapsed time.Duration) (*Report, error) {
 	host, err := c.source.Host()
 	if err != nil {
 		return nil, err
 	}
-	listed, err := c.gather()
+	listed, err := c.findPIDs()
 	if err != nil {
 		return nil, err
 	}
-	c.host, c.now, c.elapsed = host, now, elapsed
+	c.host = host
+	c.now = now
+	c.elapsed = elapsed
 	c.report = Report{Rows: c.report.Rows[:0], Ended: c.report.Ended[:0]}
 
-	c.merge()
+	c.updateTable()
 	c.scan(ctx)
-	// Without a list an exit shows only in a look, and the ledger must know of all.
-	if c.report.TimedOut && !listed && c.list() == nil {
-		c.merge()
+	// Every exit must be known before the CPU of exited processes is worked out.
+	// If the scan did not visit every process, only a list can show them all.
+	if c.report.TimedOut && !listed && c.listPIDs() == nil {
+		c.updateTable()
 		listed = true
 	}
 	if listed {
-		c.listedAt = c.uptime()
+		c.lastListAt = c.uptime()
 	}
-	c.recheck()
-	exited := c.settle()
-	c.score()
+	c.recheckRelatives()
+	unseen := c.unseenCPU()
+	c.updateScores()
 	c.chooseSeats()
 	c.reportSeats()
-	c.reportRollups(exited)
+	c.reportRollups(unseen)
 	c.scrapes++
 	return &c.report, nil
 }
 
-// succeeded tells whether a read did, and counts it if it really failed.
+// succeeded tells whether err is nil. It counts any other result as a failed read of
+// the file, unless the process has exited or the system does not have such a file.
 func (c *Census) succeeded(p *process, file string, err error) bool {
 	kind := Unexplained
 	switch {
@@ -106,40 +103,42 @@ func (c *Census) succeeded(p *process, file string, err error) bool {
 	case errors.Is(err, source.ErrBlocked):
 		kind = Blocked
 	}
-	f := &c.report.Failures[kind]
-	if f.Count++; f.Count == 1 {
-		f.PID, f.File, f.Err = p.pid, file, err
+	failures := &c.report.Failures[kind]
+	if failures.Count == 0 {
+		*failures = Failures{PID: p.pid, File: file, Err: err}
 	}
+	failures.Count++
 	return false
 }
 
-// derive fills in the ratios of a row. gain is nil in the first scrape of a series.
-func (c *Census) derive(row *Row, gain *source.Counters) {
-	if gain != nil {
-		row.Has.Put(CPUShare, true)
-		if capacity := c.elapsed.Seconds() * 1000 * float64(c.host.CPUs); capacity > 0 {
-			row.Share.User = float64(gain.User) / capacity
-			row.Share.System = float64(gain.System) / capacity
-			row.Share.Wait = float64(gain.Wait) / capacity
-		}
+// setCPUShare expresses an increase of CPU time as a share of what all CPUs could do since the last scrape.
+func (c *Census) setCPUShare(row *Row, increase source.Counters) {
+	row.Has.Put(CPUShare, true)
+	if capacity := c.elapsed.Seconds() * 1000 * float64(c.host.CPUs); capacity > 0 {
+		row.Share.User = float64(increase.User) / capacity
+		row.Share.System = float64(increase.System) / capacity
+		row.Share.Wait = float64(increase.Wait) / capacity
 	}
+}
+
+func (c *Census) setMemoryPercent(row *Row) {
 	if c.host.Memory > 0 {
 		row.Has.Put(MemoryPercent, true)
-		// In 32 bits, to give the same digits as host_metrics.
+		// host_metrics calculates this in 32 bits, and we must give the same digits.
 		row.MemoryPercent = float64(100 * float32(row.Memory.Resident) / float32(c.host.Memory))
 	}
 }
 
-func add(to *source.Counters, gain source.Counters) {
-	to.User += gain.User
-	to.System += gain.System
-	to.Wait += gain.Wait
-	to.MinorFaults += gain.MinorFaults
-	to.MajorFaults += gain.MajorFaults
+func add(to *source.Counters, increase source.Counters) {
+	to.User += increase.User
+	to.System += increase.System
+	to.Wait += increase.Wait
+	to.MinorFaults += increase.MinorFaults
+	to.MajorFaults += increase.MajorFaults
 }
 
-// rise lifts a counter to a new reading and returns the increase. A lower reading changes nothing.
-func rise(counter *uint64, reading uint64) uint64 {
+// raise sets a counter to a new reading and returns the increase. A lower reading changes nothing.
+func raise(counter *uint64, reading uint64) uint64 {
 	increase := max(reading, *counter) - *counter
 	*counter += increase
 	return increase

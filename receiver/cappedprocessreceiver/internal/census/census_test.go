@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/sourcetest"
 )
 
@@ -28,8 +27,10 @@ type fixture struct {
 }
 
 func newFixture(tb testing.TB, policy Policy) *fixture {
-	policy.GroupBy, policy.MaxCommand = []Label{Name}, 1024
-	policy.Labels, policy.Values = SetOf(Name, Path, CommandLine, Owner, Parent), SetOf(Memory, IO, Switches)
+	policy.GroupBy = []Label{Name}
+	policy.MaxCommand = 1024
+	policy.Labels = SetOf(Name, Path, CommandLine, Owner, Parent)
+	policy.Values = SetOf(Memory, IO, Switches)
 	host := sourcetest.NewHost()
 	return &fixture{Host: host, tb: tb, census: New(policy, host), now: sourcetest.Boot.Add(time.Minute)}
 }
@@ -67,8 +68,8 @@ func rollupOf(r *Report, name string) Row {
 func is(name string) func(string) bool { return func(s string) bool { return s == name } }
 
 func TestSeatsGoToAlwaysThenByTurnsToCPUAndMemory(t *testing.T) {
-	for places, want := range [][]int32{nil, {2}, {2, 3}, {2, 3, 5}, {2, 3, 4, 5}, {2, 3, 4, 5, 6}} {
-		f := newFixture(t, Policy{MaxProcesses: places, AlwaysNames: is("sshd")})
+	for seats, want := range [][]int32{nil, {2}, {2, 3}, {2, 3, 5}, {2, 3, 4, 5}, {2, 3, 4, 5, 6}} {
+		f := newFixture(t, Policy{MaxProcesses: seats, AlwaysNames: is("sshd")})
 		f.Spawn(2, 1, "sshd", 4096)
 		f.Run(f.Spawn(3, 1, "busiest", 4096), 9000, 0)
 		f.Run(f.Spawn(4, 1, "busy", 4096), 5000, 0)
@@ -78,12 +79,12 @@ func TestSeatsGoToAlwaysThenByTurnsToCPUAndMemory(t *testing.T) {
 	}
 }
 
-func TestAHolderKeepsItsSeatUntilClearlyOutranked(t *testing.T) {
+func TestAnIncumbentKeepsItsSeatUntilClearlyOutranked(t *testing.T) {
 	f := newFixture(t, Policy{MaxProcesses: 1})
-	holder, rival := f.Spawn(2, 1, "holder", 8<<20), f.Spawn(3, 1, "rival", 4<<20)
+	incumbent, rival := f.Spawn(2, 1, "incumbent", 8<<20), f.Spawn(3, 1, "rival", 4<<20)
 	f.scrape()
 	for range 30 {
-		f.Run(holder, 1000, 0)
+		f.Run(incumbent, 1000, 0)
 		f.Run(rival, 1300, 0)
 		require.Equal(t, []int32{2}, seated(f.scrape()))
 	}
@@ -103,7 +104,8 @@ func TestABurnerAmongTenThousandHasASeatWithinTwoScrapes(t *testing.T) {
 }
 
 func TestASteadyHostChangesUnderOnePercentOfSeatsAScrape(t *testing.T) {
-	f, random := newFixture(t, Policy{MaxProcesses: 100, MaxGroups: 50}), rand.New(rand.NewPCG(1, 1))
+	f := newFixture(t, Policy{MaxProcesses: 100, MaxGroups: 50})
+	random := rand.New(rand.NewPCG(1, 1))
 	f.sleepers(2000)
 	changes := 0
 	for scrape := range 110 {
@@ -121,7 +123,7 @@ func TestASteadyHostChangesUnderOnePercentOfSeatsAScrape(t *testing.T) {
 
 func TestTheIntervalBeforeASeatStaysInTheRollup(t *testing.T) {
 	f := newFixture(t, Policy{MaxProcesses: 1, MaxGroups: 5})
-	f.Spawn(2, 1, "holder", 64<<20)
+	f.Spawn(2, 1, "incumbent", 64<<20)
 	riser := f.Spawn(3, 1, "riser", 4096)
 	f.scrape()
 	f.Run(riser, 700, 0)
@@ -131,7 +133,7 @@ func TestTheIntervalBeforeASeatStaysInTheRollup(t *testing.T) {
 	assert.Zero(t, rollupOf(r, "riser").Members)
 
 	r = f.scrape()
-	require.Len(t, r.Ended, 1, "the empty rollup dissolves")
+	require.Len(t, r.Ended, 1, "the empty rollup ends")
 	assert.Equal(t, "riser", r.Ended[0].Resource.Text[Name])
 }
 
@@ -161,7 +163,8 @@ func TestAYoungProcessJoinsARollupButNeitherBeginsNorKeepsOne(t *testing.T) {
 	var young []*sourcetest.Process
 	for i, name := range []string{"worker", "compile"} {
 		p := f.Spawn(int32(3+i), 1, name, 64<<20)
-		p.Start, young = uint64(f.now.Sub(sourcetest.Boot).Milliseconds()), append(young, p)
+		p.Start = uint64(f.now.Sub(sourcetest.Boot).Milliseconds())
+		young = append(young, p)
 	}
 	scrape := func() *Report {
 		f.Run(young[0], 100, 0)
@@ -197,10 +200,10 @@ func TestShareIsOfAllCPUsSinceTheLastScrape(t *testing.T) {
 
 func TestSwitchesDoNotFallWhenAThreadExits(t *testing.T) {
 	f := newFixture(t, Policy{MaxProcesses: 1})
-	for _, step := range [][2]uint64{{100, 100}, {40, 100}, {45, 105}} {
+	for _, step := range []struct{ reading, want uint64 }{{100, 100}, {40, 100}, {45, 105}} {
 		f.Run(f.Processes[1], 0, 0)
-		f.Processes[1].Switches.Voluntary = step[0]
-		assert.Equal(t, step[1], f.scrape().Rows[0].Switches.Voluntary)
+		f.Processes[1].Switches.Voluntary = step.reading
+		assert.Equal(t, step.want, f.scrape().Rows[0].Switches.Voluntary)
 	}
 }
 
@@ -244,121 +247,6 @@ func TestABirthThatWasMissedIsFoundWithAllItsCPU(t *testing.T) {
 	assert.Equal(t, uint64(700), rollupOf(r, Other).Counters.User)
 }
 
-func TestTheCPUOfExitedProcesses(t *testing.T) {
-	// Each case starts with init, shell, job and child in a line. The last two have used 5 s that a scrape has seen.
-	type family struct{ shell, job, child *sourcetest.Process }
-	for name, c := range map[string]struct {
-		policy Policy
-		act    func(*fixture, family)
-		want   uint64
-	}{
-		"one that lives and dies between scrapes counts": {want: 70, act: func(f *fixture, _ family) {
-			brief := f.Spawn(9, 30, "brief", 4096)
-			f.Run(brief, 70, 0)
-			f.Reap(brief)
-		}},
-		"an orphan counts once": {want: 30, act: func(f *fixture, m family) {
-			f.Reap(m.job)
-			f.Run(m.child, 30, 0)
-			f.Reap(m.child)
-		}},
-		"a parent and a child that die together count once": {want: 30, act: func(f *fixture, m family) {
-			f.Run(m.child, 30, 0)
-			f.Reap(m.child)
-			f.Reap(m.job)
-		}},
-		"an orphan counts once when its subreaper dies too": {want: 30, act: func(f *fixture, m family) {
-			// The line becomes init, shell, subreaper, middle, job, child. Middle ends up with init, but shell has the credit.
-			subreaper, middle := f.Spawn(40, m.shell.PID, "subreaper", 4096), f.Spawn(50, 40, "middle", 4096)
-			subreaper.Subreaper, m.job.Parent = true, middle.PID
-			f.Run(m.job, 0, 0)
-			f.scrape()
-			f.Reap(m.job)
-			f.Run(m.child, 30, 0)
-			f.Reap(m.child)
-			f.Reap(subreaper)
-		}},
-		"an orphan that could not be read counts once": {want: 30, act: func(f *fixture, m family) {
-			m.child.Fails["stat"] = source.ErrMalformed
-			f.Reap(m.job)
-			f.scrape()
-			f.Run(m.child, 30, 0)
-			f.Reap(m.child)
-		}},
-		"a debt that waits for an unread parent leaves the credit of others alone": {want: 900, act: func(f *fixture, m family) {
-			sibling := f.Spawn(25, m.shell.PID, "sibling", 4096)
-			f.Run(sibling, 900, 0)
-			f.scrape()
-			m.job.Fails["stat"] = source.ErrMalformed
-			f.Reap(m.child)
-			f.Reap(sibling)
-			f.scrape()
-			f.scrape()
-			clear(m.job.Fails)
-		}},
-		"one whose parent was never read counts once": {want: 900, act: func(f *fixture, m family) {
-			unread, seen := f.Spawn(40, m.shell.PID, "unread", 4096), f.Spawn(50, 40, "seen", 4096)
-			unread.Fails["stat"] = source.ErrMalformed
-			f.Run(seen, 900, 0)
-			f.scrape()
-			f.Reap(seen)
-			f.Reap(unread)
-		}},
-		"one reaped after our look at it, and before our look at its parent, counts once": {want: 30, act: func(f *fixture, m family) {
-			f.Run(m.child, 30, 0)
-			f.OnLook = func(pid int32) {
-				if pid == m.job.PID && f.Exists(m.child.PID) {
-					f.Reap(m.child)
-				}
-			}
-		}},
-		"one that is unread has not vanished": {want: 30, act: func(f *fixture, m family) {
-			f.Run(m.child, 30, 0)
-			m.child.Fails["stat"] = source.ErrMalformed
-			f.scrape()
-			clear(m.child.Fails)
-		}},
-		"the past of an excluded one does not surface": {policy: Policy{Exclude: is("child")}, want: 0, act: func(f *fixture, m family) {
-			f.Reap(m.child)
-		}},
-		"the children of one outside include do not count": {policy: Policy{Include: is("job")}, want: 20, act: func(f *fixture, m family) {
-			for _, parent := range []*sourcetest.Process{m.shell, m.job} {
-				brief := f.Spawn(9, parent.PID, "brief", 4096)
-				f.Run(brief, 20, 0)
-				f.Reap(brief)
-			}
-		}},
-		"a parent that ignores SIGCHLD costs others nothing": {want: 70, act: func(f *fixture, m family) {
-			m.job.DiscardsChildren = true
-			f.Run(m.job, 0, 0)
-			f.Reap(m.child)
-			brief := f.Spawn(9, m.shell.PID, "brief", 4096)
-			f.Run(brief, 70, 0)
-			f.Reap(brief)
-		}},
-		"a debt that nobody pays lapses after a scrape": {want: 70, act: func(f *fixture, m family) {
-			delete(f.Processes, m.child.PID)
-			f.scrape()
-			f.scrape()
-			brief := f.Spawn(9, m.shell.PID, "brief", 4096)
-			f.Run(brief, 70, 0)
-			f.Reap(brief)
-		}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			f := newFixture(t, c.policy)
-			m := family{f.Spawn(30, 1, "shell", 4096), f.Spawn(20, 30, "job", 4096), f.Spawn(10, 20, "child", 4096)}
-			f.Run(m.job, 5000, 0)
-			f.Run(m.child, 5000, 0)
-			f.scrape()
-			c.act(f, m)
-			f.scrape()
-			assert.Equal(t, c.want, rollupOf(f.scrape(), Other).Counters.User)
-			assert.Empty(t, f.census.ledger.debts)
-		})
-	}
-}
-
 func heapInUse() int {
 	var m runtime.MemStats
 	runtime.GC()
@@ -370,7 +258,7 @@ func TestAnUnseatedProcessKeepsAtMost300Bytes(t *testing.T) {
 	const n = 47_231
 	f := newFixture(t, Policy{MaxProcesses: 100, MaxGroups: 50})
 	for i := range n {
-		f.Spawn(int32(2+i), 1, fmt.Sprint("unique-", i), 4096) // The worst case: a group each.
+		f.Spawn(int32(2+i), 1, fmt.Sprint("unique-", i), 4096) // In the worst case each process is a group of its own.
 	}
 	before := heapInUse()
 	for range 3 {

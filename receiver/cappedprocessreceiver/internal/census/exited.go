@@ -9,240 +9,184 @@ import (
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
 )
 
-const (
-	// maxAncestors ends a walk through parents that were read at different times, and may form a loop.
-	maxAncestors = 512
-	// maxDebtAge is how many scrapes a debt waits for an ancestor that cannot be read.
-	maxDebtAge = 64
-)
+// maxDeductionAge is how many scrapes a deduction waits for an ancestor that cannot be read.
+const maxDeductionAge = 64
 
-// ledger finds the CPU of exited processes. When a process is reaped, all its
-// time appears in its reaper's count of children: that is a credit. The part
-// that scrapes had seen already is a debt. Credit less debt is new.
-type ledger struct {
-	credits map[int32][]credit // of this scrape, by PID, which two processes may have had in it
-	buried  map[int32]*process // in this scrape
-	exited  map[int32]bool     // buried or a zombie: its children have a new parent
-	former  map[*process]int32 // the parent that an orphan had when this scrape began
-	debts   []*debt
+// exits finds the CPU time that processes used after their last read, or without ever being read.
+//
+// When a process is reaped, the kernel adds the time of its whole life to the child time of the
+// process that reaped it. Scrapes have reported a part of that already, and this part must be
+// deducted. What is left of the child time is new. For example, if a scrape saw a job at 5 s and
+// its shell's child time then rises by 7 s, the deduction is 5 s and the unseen CPU is 2 s.
+//
+// Only the deductions are kept from one scrape to the next.
+type exits struct {
+	childTimes   map[int32][]childTime // by PID; two processes may have had one PID during a scrape
+	reaped       map[int32]*process
+	exited       map[int32]bool     // reaped or a zombie; either way, its children have a new parent
+	formerParent map[*process]int32 // the parent that an orphan had when the scrape began
+	deductions   []*deduction
 }
 
-type credit struct {
-	holder *process
-	left   source.CPU
+// childTime is an increase in the time of the children that a process has reaped.
+type childTime struct {
+	reaper *process
+	left   source.CPU // what has not been deducted
 }
 
-type debt struct {
-	owed source.CPU
-	// line is the ancestors that may pay, nearest first. It goes on at the PID next, unless that is 0.
-	line    []*process
-	next    int32
-	age     int32
-	noticed uint64 // see Census.looks
+// deduction is the time of a reaped process that scrapes have accounted for already.
+type deduction struct {
+	left source.CPU // what has not been found in any child time yet
+	// ancestors are the processes that may have reaped it, nearest first.
+	ancestors []*process
+	// nextAncestor is the PID at which ancestors goes on. It is 0 when they are complete.
+	nextAncestor int32
+	age          int32  // in scrapes
+	noticedAt    uint64 // the value of Census.visits when we noticed that the process was reaped
 }
 
-func (l *ledger) credit(p *process, amount source.CPU) {
-	if amount == (source.CPU{}) {
+func (e *exits) noteChildTime(p *process, increase source.CPU) {
+	if increase == (source.CPU{}) {
 		return
 	}
-	if l.credits == nil {
-		l.credits = map[int32][]credit{}
+	if e.childTimes == nil {
+		e.childTimes = map[int32][]childTime{}
 	}
-	l.credits[p.pid] = append(l.credits[p.pid], credit{holder: p, left: amount})
+	e.childTimes[p.pid] = append(e.childTimes[p.pid], childTime{reaper: p, left: increase})
 }
 
-func (l *ledger) noteExit(pid int32) {
-	if l.exited == nil {
-		l.exited, l.buried = map[int32]bool{}, map[int32]*process{}
+func (e *exits) noteExit(pid int32) {
+	if e.exited == nil {
+		e.exited = map[int32]bool{}
+		e.reaped = map[int32]*process{}
 	}
-	l.exited[pid] = true
+	e.exited[pid] = true
 }
 
-func (l *ledger) noteAdoption(p *process) {
-	if l.former == nil {
-		l.former = map[*process]int32{}
+// noteAdoption must be called before the parent of p is changed.
+func (e *exits) noteAdoption(p *process) {
+	if e.formerParent == nil {
+		e.formerParent = map[*process]int32{}
 	}
-	if _, ok := l.former[p]; !ok {
-		l.former[p] = p.parent
+	if _, ok := e.formerParent[p]; !ok {
+		e.formerParent[p] = p.parent
 	}
 }
 
-// bury books a process that has been reaped.
-func (c *Census) bury(p *process) {
-	if p.flags.Has(gone) {
+// markReaped records that a process no longer exists, and makes a deduction of its time.
+func (c *Census) markReaped(p *process) {
+	if p.flags.Has(reaped) {
 		return
 	}
-	l := &c.ledger
-	l.noteExit(p.pid)
-	if p.flags.Put(gone, true); !p.flags.Has(known) {
+	e := &c.exits
+	e.noteExit(p.pid)
+	p.flags.Put(reaped, true)
+	if !p.flags.Has(hasStat) {
 		return
 	}
-	if l.buried[p.pid] == nil {
-		l.buried[p.pid] = p
+	if e.reaped[p.pid] == nil {
+		e.reaped[p.pid] = p
 	}
-	// Its gain in this scrape will reach no series, so that much of the credit is new.
-	owed := source.CPU{
-		User:   p.total.User - p.gain.User + p.children.User,
-		System: p.total.System - p.gain.System + p.children.System,
+	// Its unreported time will reach no series now. That part is not deducted, and so it counts as unseen.
+	accounted := source.CPU{
+		User:   p.total.User - p.unreported.User + p.children.User,
+		System: p.total.System - p.unreported.System + p.children.System,
 	}
-	if owed != (source.CPU{}) {
-		l.debts = append(l.debts, &debt{next: p.parent, noticed: c.looks, owed: owed})
-	}
-}
-
-// recheck makes the readings of relatives agree, since they were taken at
-// different moments, and after a timeout in different scrapes. Each kind of
-// check is made once for a process, which ends the loop.
-func (c *Census) recheck() {
-	l := &c.ledger
-	for again := c.report.TimedOut || len(l.exited)+len(l.credits)+len(l.debts) > 0; again; {
-		again = false
-		for i, p := range c.table {
-			if p.flags.Has(known) && !p.flags.Has(gone) && c.recheckChild(i, p) {
-				again = true
-			}
-		}
-		for i := 0; i < len(l.debts); i++ { // A look may add debts.
-			again = c.trace(l.debts[i]) || again
-		}
+	if accounted != (source.CPU{}) {
+		e.deductions = append(e.deductions, &deduction{left: accounted, nextAncestor: p.parent, noticedAt: c.visits})
 	}
 }
 
-// trace finds the ancestors of a debt, and looks at those that may have been paid since. It tells whether it looked.
-func (c *Census) trace(d *debt) (looked bool) {
-	for _, p := range d.line {
-		looked = (!p.flags.Has(gone) && c.consult(p.pid, d.noticed)) || looked
-	}
-	for d.next != 0 && len(d.line) < maxAncestors {
-		looked = (c.ledger.buried[d.next] == nil && c.consult(d.next, d.noticed)) || looked
-		p := c.ancestor(d.next)
-		if p == nil {
-			break
-		}
-		d.line, d.next = append(d.line, p), p.parent
-		// An adoption skips ancestors, and one of those may hold the credit.
-		if former, ok := c.ledger.former[p]; ok && c.ancestor(former) != nil {
-			d.next = former
+// unseenCPU applies the deductions, and returns the child time that is left. It ends the scrape for c.exits.
+func (c *Census) unseenCPU() source.CPU {
+	e := &c.exits
+	// Some deductions may belong to child time that we have not seen. They are applied
+	// last, or they would use up the child time that belongs to another deduction.
+	var certain, doubtful []*deduction
+	for _, d := range e.deductions {
+		if d.hasUnvisitedAncestor() || e.exited[d.nextAncestor] {
+			doubtful = append(doubtful, d)
+		} else {
+			certain = append(certain, d)
 		}
 	}
-	return looked
-}
+	var carried []*deduction
+	for _, d := range slices.Concat(certain, doubtful) {
+		if d.discarded() {
+			continue
+		}
+		e.apply(d)
+		if d.worthCarrying() {
+			d.age++
+			carried = append(carried, d)
+		}
+	}
 
-// recheckChild tells whether it learnt anything.
-func (c *Census) recheckChild(i int, p *process) bool {
-	l := &c.ledger
-	// An orphan gets a new parent without running.
-	if l.exited[p.parent] && !p.flags.Has(reread) {
-		p.flags.Put(reread, true)
-		c.read(i, c.source.Clock(p.pid))
-		return true
-	}
-	// One that cannot be read passes to its grandparent, which keeps its line of ancestors whole.
-	if parent := l.buried[p.parent]; parent != nil && p.flags.Has(failed) {
-		l.noteAdoption(p)
-		for n := 0; parent != nil && n < maxAncestors; parent, n = l.buried[p.parent], n+1 {
-			p.parent = parent.parent
-		}
-	}
-	// If it was reaped between our look at it and our look at its parent, that credit holds its whole life.
-	if credits := l.credits[p.parent]; len(credits) > 0 && !p.flags.Has(probed) && p.looked < credits[len(credits)-1].holder.looked {
-		if p.flags.Put(probed, true); !c.source.Exists(p.pid) {
-			c.bury(p)
-			return true
-		}
-	}
-	// A parent that has never been read would break the line of ancestors.
-	return c.report.TimedOut && c.consult(p.parent, 0)
-}
-
-// consult looks at a process if the last look was no later than since.
-func (c *Census) consult(pid int32, since uint64) bool {
-	i, ok := c.search(pid)
-	if !ok || c.table[i].looked > since || c.table[i].flags&(1<<consulted|1<<gone) != 0 {
-		return false
-	}
-	c.table[i].flags.Put(consulted, true)
-	c.look(i)
-	return true
-}
-
-// settle pays the debts, and returns the CPU that no scrape has seen.
-func (c *Census) settle() source.CPU {
-	l := &c.ledger
-	var carried []*debt
-	// A debt whose credit may be out of sight pays last, or it would take the credit of another.
-	for _, doubtful := range []bool{false, true} {
-		for _, d := range l.debts {
-			if (d.waits() || l.exited[d.next]) == doubtful && c.pay(d) && d.age < maxDebtAge {
-				carried = append(carried, d)
-			}
-		}
-	}
-	for _, d := range carried {
-		d.age++
-	}
 	var unseen source.CPU
-	for _, credits := range l.credits {
-		for _, cr := range credits {
-			// Nobody saw the names of these children. Under include, they go with their parent.
-			if !cr.holder.flags.Has(outside) {
-				unseen.User += cr.left.User
-				unseen.System += cr.left.System
+	for _, times := range e.childTimes {
+		for _, t := range times {
+			// We never saw the names of these children, so include is applied to their reaper.
+			if !t.reaper.flags.Has(notIncluded) {
+				unseen.User += t.left.User
+				unseen.System += t.left.System
 			}
 		}
 	}
-	*l = ledger{debts: carried}
+	*e = exits{deductions: carried}
 	return unseen
 }
 
-// pay takes a debt from the credits of the ancestors, nearest first: an orphan
-// is reaped by one of them, and nothing tells which. It returns whether the
-// rest is worth carrying, as it is until each has been looked at since the exit.
-func (c *Census) pay(d *debt) (carry bool) {
-	if len(d.line) > 0 && d.age == 0 && d.line[0].flags.Has(discards) && !d.line[0].flags.Has(gone) {
+// apply subtracts a deduction from the child times of the ancestors, nearest first.
+// An orphan may have been reaped by any of its ancestors, and nothing tells us by which.
+func (e *exits) apply(d *deduction) {
+	for _, p := range d.ancestors {
+		times := e.childTimes[p.pid]
+		for i := range times {
+			if times[i].reaper == p {
+				d.subtractFrom(&times[i])
+			}
+		}
+	}
+	// If an ancestor exited before it could be read, those above it are unknown, and any process may be the reaper.
+	if e.exited[d.nextAncestor] {
+		for _, times := range e.childTimes {
+			for i := range times {
+				d.subtractFrom(&times[i])
+			}
+		}
+	}
+}
+
+// discarded tells whether the parent ignores SIGCHLD. The kernel then adds the time of the process to no child time.
+func (d *deduction) discarded() bool {
+	if d.age > 0 || len(d.ancestors) == 0 {
 		return false
 	}
-	for _, p := range d.line {
-		credits := c.ledger.credits[p.pid]
-		for i := range credits {
-			if credits[i].holder == p {
-				d.take(&credits[i])
-			}
-		}
-	}
-	// An ancestor exited before it could be read, so nothing tells where the line goes on.
-	if c.ledger.exited[d.next] {
-		for _, credits := range c.ledger.credits {
-			for i := range credits {
-				d.take(&credits[i])
-			}
-		}
-	}
-	return d.owed != (source.CPU{}) && (d.age == 0 || d.waits())
+	parent := d.ancestors[0]
+	return parent.flags.Has(discardsChildren) && !parent.flags.Has(reaped)
 }
 
-// waits tells whether some ancestor has not been read since the exit.
-func (d *debt) waits() bool {
-	return slices.ContainsFunc(d.line, func(p *process) bool { return !p.flags.Has(gone) && p.looked <= d.noticed })
-}
-
-// ancestor prefers a buried process to a new one with its PID.
-func (c *Census) ancestor(pid int32) *process {
-	if p := c.ledger.buried[pid]; p != nil {
-		return p
+// worthCarrying tells whether the rest of a deduction may still show in the child time of a later scrape.
+// It always gets one more scrape, and after that it waits only for an ancestor that has not been visited.
+func (d *deduction) worthCarrying() bool {
+	if d.left == (source.CPU{}) || d.age >= maxDeductionAge {
+		return false
 	}
-	if i, ok := c.search(pid); ok && pid != 0 && c.table[i].flags.Has(known) {
-		return c.table[i]
-	}
-	return nil
+	return d.age == 0 || d.hasUnvisitedAncestor()
 }
 
-func (d *debt) take(from *credit) {
-	offset(&d.owed.User, &from.left.User)
-	offset(&d.owed.System, &from.left.System)
+// hasUnvisitedAncestor tells whether some live ancestor has not been visited since the process was reaped.
+func (d *deduction) hasUnvisitedAncestor() bool {
+	return slices.ContainsFunc(d.ancestors, func(p *process) bool { return !p.flags.Has(reaped) && p.lastVisit <= d.noticedAt })
 }
 
-func offset(a, b *uint64) {
+func (d *deduction) subtractFrom(t *childTime) {
+	cancelOut(&d.left.User, &t.left.User)
+	cancelOut(&d.left.System, &t.left.System)
+}
+
+// cancelOut subtracts the smaller of two numbers from both.
+func cancelOut(a, b *uint64) {
 	common := min(*a, *b)
 	*a -= common
 	*b -= common

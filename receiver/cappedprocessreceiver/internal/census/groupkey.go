@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// groupKey holds a group's value for each GroupBy label. Absent values at the end
-// are left out, so no key is too short: the zero key is the group without labels.
+// groupKey holds a group's value for each GroupBy label, joined by keySeparator. Absent values at the end are
+// left out. So the empty key, which a new process starts with, is valid: it is the group that has none of the labels.
 type groupKey string
 
-// keySeparator joins the values of a key. No label holds it, as it is not UTF-8.
+// keySeparator joins the values of a key. It is not valid UTF-8, so no label can contain it.
 const keySeparator = "\xff"
 
 // keyOf returns the key of the group that has the labels of r.

@@ -14,20 +14,21 @@ type Policy struct {
 	MaxProcesses, MaxGroups int
 	// GroupBy may hold Name, Owner, Unit, Container and Pod.
 	GroupBy []Label
-	// A nil matcher is not consulted.
+	// Each of these tells whether a name or a unit is on a list. It is nil if the list is empty.
 	Include, Exclude, AlwaysNames, AlwaysUnits func(string) bool
-	// MinAge is how old a process must be to have a seat, or to be the reason for a rollup. A match of Always has a seat at any age.
+	// MinAge is how old a process must be to get a seat, or to begin or keep a rollup.
+	// A process that AlwaysNames or AlwaysUnits matches can get a seat at any age.
 	MinAge time.Duration
 
-	// Labels and Values are those of single processes. Nothing else is read for them.
+	// Labels and Values say what to read for a seat. The values that come with its stat are reported in any case.
 	Labels Set[Label]
 	Values Set[Value]
 
 	Redactor   redact.Redactor
-	MaxCommand int
+	MaxCommand int // the most bytes in the Command and CommandLine labels
 }
 
-// Set is a set of labels or of values.
+// Set is a set of up to 32 small constants, such as labels or values.
 type Set[T ~uint8] uint32
 
 // SetOf returns the set of its arguments.
@@ -44,7 +45,8 @@ func (s Set[T]) Has(m T) bool { return s&(1<<m) != 0 }
 
 // Put adds m or removes it.
 func (s *Set[T]) Put(m T, member bool) {
-	if *s &^= 1 << m; member {
+	*s &^= 1 << m
+	if member {
 		*s |= 1 << m
 	}
 }

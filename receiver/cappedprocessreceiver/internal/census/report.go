@@ -15,7 +15,7 @@ const Other = "_other"
 // Label is an attribute of a resource.
 type Label uint8
 
-// The labels before Parent are text.
+// Parent is a number, and must stay last. All other labels are text, and are indexes into Resource.Text.
 const (
 	Name Label = iota
 	Path
@@ -67,7 +67,7 @@ const (
 type Row struct {
 	Resource Resource
 	Start    time.Time
-	Has      Set[Value]
+	Has      Set[Value] // the values that are present, each of which is one or more series
 
 	Counters source.Counters
 	// Share is the part of all CPUs that was used since the last scrape.
@@ -79,6 +79,9 @@ type Row struct {
 	Threads, Members, Descriptors, Signals uint64
 	Uptime                                 time.Duration
 }
+
+// hasSeries is false for the row of a seat or a rollup that has not been reported yet.
+func (r *Row) hasSeries() bool { return r.Has != 0 }
 
 // Failure is why a read failed.
 type Failure uint8
@@ -102,21 +105,22 @@ type Failures struct {
 
 // Report is the result of a scrape. It is valid until the next one.
 type Report struct {
+	// Rows has the seats in order of PID, then the rollups, and last of all Other.
 	Rows []Row
 	// Ended has the series that were in the last report and are not in this one. Its values are zero.
 	Ended []Row
 
-	// Each process is in one of these five.
+	// Each process is counted in exactly one of these five.
 	Seated, InRollups, InOther, Excluded, Unread int
 
 	SeatChanges, AlwaysUnseated int
 	SkippedReads, CutCommands   int
 	Failures                    [failureKinds]Failures
-	// TimedOut says that some processes count with the values of an earlier scrape.
+	// TimedOut says that the scan stopped early, so some processes have the values of an earlier scrape.
 	TimedOut bool
 }
 
-// Live returns what Ended would be if every series of the report ended. It stays valid after the next report.
+// Live returns every series of the report without its values, in the form of Ended. The result stays valid after the next scrape.
 func (r *Report) Live() []Row {
 	last := Report{Ended: make([]Row, 0, len(r.Rows))}
 	for i := range r.Rows {

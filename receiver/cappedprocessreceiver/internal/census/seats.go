@@ -9,41 +9,21 @@ import (
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
 )
 
-// titleRotation is the Rotation for the labels of a seat that has run: nothing shows that a title has changed.
-const titleRotation = 4
-
 // seat is what is kept for a process that is reported singly.
 type seat struct {
-	last     Row             // Has is empty until it has been reported
-	switches source.Switches // the last reading, which falls when a thread exits
-	clock    uint64          // of the process when its labels were read
-	measured uint64          // the same, when its values were read
-	replaced bool            // the labels are those of another program
-	outdated bool            // a label could not be read, or an exec may have changed it
-	titled   bool            // its command line is one string of several words, as a title is
+	last         Row             // as it was last reported
+	switches     source.Switches // the last reading, which falls when a thread exits
+	labelsClock  uint64          // the CPU clock of the process when its labels were read
+	valuesClock  uint64          // the same, when its values were read
+	newProgram   bool            // the labels in last are missing, or are those of another program
+	rereadLabels bool            // the read of a label blocked, or an exec may have changed one
+	hasTitle     bool            // its command line is one string of several words, as when a process sets its title
 }
 
-// chooseSeats gives out the seats, and ends the series of those who lost theirs.
+// chooseSeats gives out the seats, and ends the series of the processes that lost theirs.
 func (c *Census) chooseSeats() {
-	places := c.policy.MaxProcesses
-	listed, open := c.newContest(places), c.newContest(places)
-	for i, p := range c.table {
-		if !p.counts() || (p.seat == nil && c.young(p) && !p.always()) {
-			continue
-		}
-		race := &open
-		if p.always() {
-			race = &listed
-			c.report.AlwaysUnseated++
-		}
-		race.enter(i, float64(p.score), float64(p.memory.Resident), p.seat != nil)
-	}
-	winners := listed.winners(places)
-	c.report.AlwaysUnseated -= len(winners)
-	winners = append(winners, open.winners(places-len(winners))...)
-	slices.Sort(winners)
-
-	for _, i := range winners {
+	indexes := c.rankProcesses()
+	for _, i := range indexes {
 		c.table[i].flags.Put(chosen, true)
 	}
 	for _, p := range c.seats {
@@ -54,11 +34,11 @@ func (c *Census) chooseSeats() {
 	}
 	clear(c.seats)
 	c.seats = c.seats[:0]
-	for _, i := range winners {
+	for _, i := range indexes {
 		p := c.table[i]
 		p.flags.Put(chosen, false)
 		if p.seat == nil {
-			p.seat = &seat{replaced: true}
+			p.seat = &seat{newProgram: true}
 			if c.scrapes > 0 {
 				c.report.SeatChanges++
 			}
@@ -68,25 +48,49 @@ func (c *Census) chooseSeats() {
 	c.report.Seated = len(c.seats)
 }
 
-// reportSeats is the full read of the seated. It takes the gain of those whose series go on.
+// rankProcesses returns the table indexes of the processes that should have a seat, in order of PID.
+func (c *Census) rankProcesses() []int {
+	seats := c.policy.MaxProcesses
+	always := c.newRanking(seats)
+	others := c.newRanking(seats)
+	alwaysCount := 0
+	for i, p := range c.table {
+		if !p.reportable() || (p.seat == nil && c.young(p) && !p.always()) {
+			continue
+		}
+		ranks := &others
+		if p.always() {
+			ranks = &always
+			alwaysCount++
+		}
+		ranks.add(i, float64(p.cpuScore), float64(p.memory.Resident), p.seat != nil)
+	}
+	indexes := always.top(seats)
+	c.report.AlwaysUnseated = alwaysCount - len(indexes)
+	indexes = append(indexes, others.top(seats-len(indexes))...)
+	slices.Sort(indexes)
+	return indexes
+}
+
+// reportSeats adds a row for each seat. If the series of a seat go on from the last
+// report, they take the increase of the process. Otherwise it is left for reportRollups.
 func (c *Census) reportSeats() {
 	for _, p := range c.seats {
 		last := &p.seat.last
-		row := Row{Resource: c.resourceOf(p), Start: last.Start}
-		var gain *source.Counters
-		if last.Has != 0 && row.Resource == last.Resource {
-			gain = &p.gain
-		} else {
+		row := Row{Resource: c.seatResource(p), Start: last.Start}
+		continues := last.hasSeries() && row.Resource == last.Resource
+		if !continues {
 			c.report.end(last, last.Has)
 			last.Has = 0
 			if last.Start.IsZero() {
 				row.Start = c.started(p)
 			}
 		}
-		c.measure(p, &row)
-		c.derive(&row, gain)
-		if gain != nil {
-			*gain = source.Counters{}
+		c.readValues(p, &row)
+		c.setMemoryPercent(&row)
+		if continues {
+			c.setCPUShare(&row, p.unreported)
+			p.unreported = source.Counters{}
 		}
 		c.report.end(last, last.Has&^row.Has)
 		*last = row
@@ -94,38 +98,26 @@ func (c *Census) reportSeats() {
 	}
 }
 
-func (c *Census) resourceOf(p *process) Resource {
-	s, r := p.seat, p.seat.last.Resource
-	if s.replaced {
-		r = Resource{PID: p.pid}
-	}
-	ran := p.clock == 0 || p.clock != s.clock
-	due := s.outdated || c.turn(p, Rotation) || (ran && c.turn(p, titleRotation))
-	if s.replaced || (due && !p.flags.Has(exiting)) {
-		s.outdated, s.replaced, s.clock = !c.describe(p, &r), false, p.clock
-	}
-	if c.policy.Labels.Has(Name) {
-		r.set(Name, p.name)
-	}
-	if c.policy.Labels.Has(Parent) {
-		r.Has.Put(Parent, true)
-		r.Parent = p.parent
-	}
-	return r
-}
-
-// measure leaves out what it cannot read. It does not read stat again: the totals rest on the scan's reading.
-func (c *Census) measure(p *process, row *Row) {
-	wanted, s := c.policy.Values, p.seat
+// readValues fills in the values of a seat, and leaves out those that it cannot read.
+// It does not read stat again, because the totals were worked out from the scan's reading.
+func (c *Census) readValues(p *process, row *Row) {
+	s := p.seat
+	wanted := c.policy.Values
 	row.Has = SetOf(CPU, Memory, Faults, Threads, Uptime)
-	row.Counters, row.Memory, row.Threads, row.Uptime = p.total, p.memory, uint64(p.threads), c.age(p)
-	row.IO, row.Switches = s.last.IO, s.last.Switches
-	// These two move only when the process runs.
-	if p.clock != 0 && p.clock == s.measured {
-		kept := s.last.Has & SetOf(IO, Switches)
-		row.Has, wanted = row.Has|kept, wanted&^kept
+	row.Counters = p.total
+	row.Memory = p.memory
+	row.Threads = uint64(p.threads)
+	row.Uptime = c.age(p)
+
+	// I/O and context switches change only when the process runs. If it has not, their last values still hold.
+	row.IO = s.last.IO
+	row.Switches = s.last.Switches
+	if p.clock != 0 && p.clock == s.valuesClock {
+		unchanged := s.last.Has & SetOf(IO, Switches)
+		row.Has |= unchanged
+		wanted &^= unchanged
 	}
-	s.measured = p.clock
+	s.valuesClock = p.clock
 
 	if wanted.Has(Memory) || wanted.Has(MemoryPercent) {
 		if memory, err := c.source.Memory(p.pid); c.succeeded(p, "statm", err) {
@@ -135,17 +127,17 @@ func (c *Census) measure(p *process, row *Row) {
 	if wanted.Has(IO) {
 		if io, err := c.source.IO(p.pid); c.succeeded(p, "io", err) {
 			row.Has.Put(IO, true)
-			rise(&row.IO.ReadBytes, io.ReadBytes)
-			rise(&row.IO.WriteBytes, io.WriteBytes)
-			rise(&row.IO.Reads, io.Reads)
-			rise(&row.IO.Writes, io.Writes)
+			raise(&row.IO.ReadBytes, io.ReadBytes)
+			raise(&row.IO.WriteBytes, io.WriteBytes)
+			raise(&row.IO.Reads, io.Reads)
+			raise(&row.IO.Writes, io.Writes)
 		}
 	}
 	if wanted.Has(Switches) {
 		if switches, err := c.source.Switches(p.pid); c.succeeded(p, "status", err) {
 			row.Has.Put(Switches, true)
-			row.Switches.Voluntary += rise(&s.switches.Voluntary, switches.Voluntary)
-			row.Switches.Involuntary += rise(&s.switches.Involuntary, switches.Involuntary)
+			row.Switches.Voluntary += raise(&s.switches.Voluntary, switches.Voluntary)
+			row.Switches.Involuntary += raise(&s.switches.Involuntary, switches.Involuntary)
 			s.switches = switches
 		}
 	}

@@ -25,7 +25,7 @@ func Parse(text string) Membership {
 		if m.Pod == "" {
 			m.Pod = found.Pod
 		}
-		// Under a version 1 controller, a process may sit higher up than its unit.
+		// Only the unified hierarchy and systemd's own are sure to name the unit. Under another controller the path may end above it.
 		if m.Unit == "" && (controllers == "" || controllers == "name=systemd") {
 			m.Unit = found.Unit
 		}
@@ -33,7 +33,7 @@ func Parse(text string) Membership {
 	return m
 }
 
-// parsePath takes the innermost container and pod, and like systemd the outermost unit.
+// parsePath takes the innermost container and pod. It takes the outermost unit, as systemd does.
 func parsePath(dir string) Membership {
 	var m Membership
 	for name := range strings.SplitSeq(dir, "/") {
@@ -46,25 +46,25 @@ func parsePath(dir string) Membership {
 		switch path.Ext(name) {
 		case ".service", ".scope", ".socket", ".mount", ".swap":
 			if m.Unit == "" {
-				m.Unit = strings.TrimPrefix(name, "_") // systemd's escape for names that the kernel uses
+				m.Unit = strings.TrimPrefix(name, "_") // systemd adds this prefix to a name that the kernel could use too.
 			}
 		}
 	}
 	return m
 }
 
-// containerID knows "ID", "docker-ID.scope" and "x.slice:cri-containerd:ID".
+// containerID finds the ID in "ID", "docker-ID.scope" and "x.slice:cri-containerd:ID".
 func containerID(name string) string {
 	name = strings.TrimSuffix(name, ".scope")
 	id := name[strings.LastIndexAny(name, "-:")+1:]
-	// conmon watches a container from outside.
+	// The cgroup of conmon has the ID of the container that it monitors, but conmon is outside it.
 	if len(id) != 64 || !isHex(id) || strings.Contains(name, "conmon-") {
 		return ""
 	}
 	return id
 }
 
-// podUID knows "podUID" and "kubepods-burstable-podUID.slice". The UID of a static pod has no dashes.
+// podUID finds the UID in "podUID" and "kubepods-burstable-podUID.slice". The UID of a static pod has no dashes.
 func podUID(name string) string {
 	i := strings.LastIndex(name, "pod")
 	if i < 0 || (i > 0 && name[i-1] != '-') {

@@ -70,7 +70,7 @@ func (s System) Stat(pid int32, into *source.Stat) error {
 	times, timesErr := p.Times()
 	memory, memoryErr := p.MemoryInfo()
 	if err := errors.Join(startErr, nameErr, timesErr, memoryErr); err != nil {
-		return s.explain(pid, err)
+		return s.orGone(pid, err)
 	}
 	*into = source.Stat{
 		Name:  []byte(name),
@@ -93,13 +93,14 @@ func (s System) Stat(pid int32, into *source.Stat) error {
 // Executable implements [source.Source].
 func (s System) Executable(pid int32) (string, error) {
 	path, err := handle(pid).Exe()
-	return path, s.explain(pid, err)
+	return path, s.orGone(pid, err)
 }
 
 // Arguments implements [source.Source].
 func (s System) Arguments(pid int32) (args []string, cut bool, err error) {
-	if args, err = handle(pid).CmdlineSlice(); err != nil {
-		return nil, false, s.explain(pid, err)
+	args, err = handle(pid).CmdlineSlice()
+	if err != nil {
+		return nil, false, s.orGone(pid, err)
 	}
 	room := source.MaxArguments
 	for i, arg := range args {
@@ -119,14 +120,14 @@ func (s System) Owner(pid int32) (string, error) {
 			return fmt.Sprint(uids[0]), nil
 		}
 	}
-	return name, s.explain(pid, err)
+	return name, s.orGone(pid, err)
 }
 
 // Memory implements [source.Source].
 func (s System) Memory(pid int32) (source.Memory, error) {
 	memory, err := handle(pid).MemoryInfo()
 	if err != nil {
-		return source.Memory{}, s.explain(pid, err)
+		return source.Memory{}, s.orGone(pid, err)
 	}
 	return source.Memory{Resident: memory.RSS, Virtual: memory.VMS}, nil
 }
@@ -138,7 +139,7 @@ func (s System) IO(pid int32) (source.IO, error) {
 	}
 	io, err := handle(pid).IOCounters()
 	if err != nil {
-		return source.IO{}, s.explain(pid, err)
+		return source.IO{}, s.orGone(pid, err)
 	}
 	return source.IO{ReadBytes: io.ReadBytes, WriteBytes: io.WriteBytes, Reads: io.ReadCount, Writes: io.WriteCount}, nil
 }
@@ -146,7 +147,7 @@ func (s System) IO(pid int32) (source.IO, error) {
 // Descriptors implements [source.Source]. On Windows they are handles.
 func (s System) Descriptors(pid int32) (uint64, error) {
 	n, err := handle(pid).NumFDs()
-	return uint64(max(0, n)), s.explain(pid, err)
+	return uint64(max(0, n)), s.orGone(pid, err)
 }
 
 // Cgroup implements [source.Source].
@@ -163,15 +164,15 @@ func (System) Signals(int32) (uint64, error) { return 0, errors.ErrUnsupported }
 // Close implements [source.Source].
 func (System) Close() error { return nil }
 
-// explain tells an exit from a failure: gopsutil has a different error for it on each system.
-func (s System) explain(pid int32, err error) error {
+// orGone returns source.ErrGone if a read failed because the process has exited. gopsutil has a different error for that on each system.
+func (s System) orGone(pid int32, err error) error {
 	if err != nil && !errors.Is(err, fs.ErrPermission) && !s.Exists(pid) {
 		return source.ErrGone
 	}
 	return err
 }
 
-// handle is new for each read, because a Process caches what exec changes.
+// handle returns a new Process for each read, because a Process caches values that an exec changes.
 func handle(pid int32) *process.Process { return &process.Process{Pid: pid} }
 
 func millis(seconds float64) uint64 { return uint64(math.Round(max(0, seconds) * 1000)) }

@@ -12,9 +12,9 @@ import (
 	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
 )
 
-// Arguments implements [source.Source]. The read takes the memory lock of the process, which one in state D may hold for ever.
+// Arguments implements [source.Source]. The read needs the memory lock of the process, and a process in state D may never release it.
 func (fs *FS) Arguments(pid int32) (args []string, cut bool, err error) {
-	// Not fs.dir or fs.buffer: the read may outlive both.
+	// A read that blocks may go on after fs is closed, so it must not use fs.dir or fs.buffer.
 	path := fs.name + "/" + strconv.Itoa(int(pid)) + "/cmdline"
 	text, err := readOrAbandon(&stuckArguments, path, func() ([]byte, error) {
 		return readHead(path, source.MaxArguments)

@@ -15,7 +15,7 @@ func TestBirthsAreSoughtOnlyWhereNoneCanBeElsewhere(t *testing.T) {
 		name     string
 		forks    uint64
 		last     int32
-		wantFrom int32 // 0 is a refusal
+		wantFrom int32 // 0 if the procfs must be listed
 	}{
 		{"the first call", 1000, 500, 0},
 		{"the second call", 1010, 510, 0},
@@ -23,9 +23,9 @@ func TestBirthsAreSoughtOnlyWhereNoneCanBeElsewhere(t *testing.T) {
 		{"PIDs in use are stepped over", 1021, 600, 510},
 		{"no forks", 1021, 600, 520},
 		{"a PID chosen by a restore", 1022, 600, 0},
-		{"a full circle", 33_000, 700, 0},
+		{"the PIDs wrap all the way around", 33_000, 700, 0},
 		{"after it", 33_001, 701, 600},
-		{"the circle begins again", 65_000, 310, 0},
+		{"the PIDs wrap to a lower one", 65_000, 310, 0},
 		{"the call after that", 65_001, 311, 0},
 		{"and the next", 65_002, 312, 310},
 		{"the count of forks is unknown", 0, 313, 0},

@@ -18,7 +18,7 @@ const (
 	maxStuck    = 8
 )
 
-// stuckReads has the paths of reads that were left behind, each with its thread and its descriptor.
+// stuckReads has the paths of abandoned reads that have not returned. Each still holds a thread and a descriptor.
 type stuckReads struct {
 	sync.Mutex
 	paths []string
@@ -28,13 +28,13 @@ type stuckReads struct {
 var stuckArguments, stuckPasswd stuckReads
 
 // readOrAbandon calls read, which cannot be cancelled, and returns source.ErrBlocked if it takes too long.
-// It does not try while a read of the same path, or maxStuck others, have not returned.
+// It returns that error at once if a read of the same path is stuck, or if maxStuck reads are.
 func readOrAbandon[T any](stuck *stuckReads, path string, read func() (T, error)) (T, error) {
 	var none T
 	stuck.Lock()
-	hopeless := len(stuck.paths) >= maxStuck || slices.Contains(stuck.paths, path)
+	likelyToBlock := len(stuck.paths) >= maxStuck || slices.Contains(stuck.paths, path)
 	stuck.Unlock()
-	if hopeless {
+	if likelyToBlock {
 		return none, source.ErrBlocked
 	}
 

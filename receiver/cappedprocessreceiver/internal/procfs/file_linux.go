@@ -19,24 +19,24 @@ import (
 const (
 	// bufferSize holds a thousand directory entries, and nearly every file.
 	bufferSize = 32 << 10
-	// maxFile bounds the rare large one: status with 65,536 groups, or stat on a large machine.
+	// maxFile bounds the rare large file, such as status with 65,536 groups, or stat on a large machine.
 	maxFile = 4 << 20
 )
 
-// at returns "PID/file" for a system call. It is valid until the next call.
-func (fs *FS) at(pid int32, file string) []byte {
+// pidPath returns "PID/file", ended by a NUL for a system call. It is valid until the next path is made.
+func (fs *FS) pidPath(pid int32, file string) []byte {
 	fs.path = strconv.AppendInt(fs.path[:0], int64(pid), 10)
 	fs.path = append(append(append(fs.path, '/'), file...), 0)
 	return fs.path
 }
 
-// top is at, for a file that belongs to no process.
-func (fs *FS) top(file string) []byte {
+// hostPath does the same for a file that belongs to no process.
+func (fs *FS) hostPath(file string) []byte {
 	fs.path = append(append(fs.path[:0], file...), 0)
 	return fs.path
 }
 
-// open is unix.Openat without its copy of the path.
+// open does what unix.Openat does, without allocating a copy of the path.
 func (fs *FS) open(path []byte) (int, error) {
 	for {
 		fd, _, errno := unix.Syscall6(unix.SYS_OPENAT, uintptr(fs.dir), uintptr(unsafe.Pointer(&path[0])),
@@ -50,15 +50,16 @@ func (fs *FS) open(path []byte) (int, error) {
 	}
 }
 
-// read returns a file that the kernel renders in one piece, so that a short
-// read is its end. The text is valid until the next read.
+// read returns the text of a file, which is valid until the next read. The kernel renders these
+// files in one piece, so a read that does not fill the buffer has reached the end.
 func (fs *FS) read(path []byte) ([]byte, error) {
 	fd, err := fs.open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(fd)
-	text, size := fs.buffer, 0
+	text := fs.buffer
+	size := 0
 	for {
 		n, err := unix.Read(fd, text[size:])
 		if err == unix.EINTR {
@@ -67,15 +68,17 @@ func (fs *FS) read(path []byte) ([]byte, error) {
 		if err != nil {
 			return nil, orGone(err)
 		}
-		if size += n; size < len(text) || size >= maxFile {
+		size += n
+		if size < len(text) || size >= maxFile {
 			return text[:size], nil
 		}
 		text = append(text[:size:size], make([]byte, size)...)
 	}
 }
 
-// numbered calls visit for each entry of a directory whose name is a number. visit must not read.
-func (fs *FS) numbered(path []byte, visit func(int32)) error {
+// eachNumber calls visit for each entry of a directory whose name is a number.
+// visit must not read a file, because the entries are in the same buffer.
+func (fs *FS) eachNumber(path []byte, visit func(int32)) error {
 	const lengthAt, nameAt = unsafe.Offsetof(unix.Dirent{}.Reclen), unsafe.Offsetof(unix.Dirent{}.Name)
 	fd, err := fs.open(path)
 	if err != nil {

@@ -56,44 +56,50 @@ var pageSize = uint64(os.Getpagesize())
 // parseStat leaves into.Name pointing into text. childSignal is the number of SIGCHLD.
 func parseStat(text []byte, childSignal int, into *source.Stat) error { //nolint:unparam // The number differs on MIPS.
 	// The name may hold any byte, parentheses and newlines too.
-	open, shut := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
-	if open < 0 || shut < open || len(text) < shut+len(") S ") {
+	nameStart := bytes.IndexByte(text, '(')
+	nameEnd := bytes.LastIndexByte(text, ')')
+	if nameStart < 0 || nameEnd < nameStart || len(text) < nameEnd+len(") S ") {
 		return source.ErrMalformed
 	}
 	var (
 		f       [statArgumentsEnd + 1]uint64
 		numbers uint64 // a bit for each field that is a number
 	)
-	rest := text[shut+len(") S "):]
-	for n, i := statState+1, 0; n < len(f); n++ {
+	rest := text[nameEnd+len(") S "):]
+	i := 0
+	for n := statState + 1; n < len(f); n++ {
 		var value uint64
-		from, plain := i, true
+		from := i
+		allDigits := true
 		for ; i < len(rest) && rest[i] > ' '; i++ {
 			digit := rest[i] - '0'
-			plain = plain && digit <= 9
+			allDigits = allDigits && digit <= 9
 			value = value*10 + uint64(digit)
 		}
 		if i >= len(rest) {
-			break // The kernel ends the line, so this field was cut.
+			break // A whole line ends in a newline, so this field was cut short.
 		}
-		if plain && i > from && i-from < 20 && value <= math.MaxInt64 {
+		if allDigits && i > from && i-from < 20 && value <= math.MaxInt64 {
 			f[n] = value
 			numbers |= 1 << n
 		} else if n == statExitSignal && string(rest[from:i]) == "-1" {
-			// A thread has taken the PID. It is never listed, but its stat opens, and has the totals of its process.
+			// Only a thread has no exit signal, so a thread has taken the PID of our process.
+			// The procfs never lists it, but its stat can be opened, and has the totals of another process.
 			return source.ErrGone
 		}
 		i++
 	}
-	scaled := f[statUser] | f[statSystem] | f[statChildUser] | f[statChildSystem] | f[statStart] | f[statResident] | f[statBlockIODelay]
-	if numbers&statRequired != statRequired || scaled >= maxCount || f[statParent]|f[statThreads] > math.MaxInt32 {
+	largestCount := max(f[statUser], f[statSystem], f[statChildUser], f[statChildSystem], f[statStart], f[statResident], f[statBlockIODelay])
+	if numbers&statRequired != statRequired || largestCount >= maxCount || max(f[statParent], f[statThreads]) > math.MaxInt32 {
 		return source.ErrMalformed
 	}
 
-	name, zombie, hollow := text[open+1:shut], text[shut+2] == 'Z', f[statVirtual]|f[statResident] == 0
-	// Some sandboxes show no flags.
-	kernel := f[statFlags]&flagKernel != 0 || (f[statParent] == kthreadd && hollow && !zombie && f[statFlags] == 0)
-	// The kernel masks the addresses of a process that we may not trace. Its stack then starts at 0.
+	name := text[nameStart+1 : nameEnd]
+	zombie := text[nameEnd+2] == 'Z'
+	noMemory := f[statVirtual] == 0 && f[statResident] == 0
+	// Some sandboxes show no flags. There, a kernel thread is a live child of kthreadd that has no memory.
+	kernel := f[statFlags]&flagKernel != 0 || (f[statFlags] == 0 && f[statParent] == kthreadd && noMemory && !zombie)
+	// An exec moves these addresses. For a process that we may not trace, the kernel masks them, and the stack starts at 0.
 	var image uint64
 	if f[statStackStart] != 0 {
 		image = f[statCodeStart] ^ bits.RotateLeft64(f[statStackStart], 21) ^ bits.RotateLeft64(f[statArgumentsEnd], 42)
@@ -114,7 +120,7 @@ func parseStat(text []byte, childSignal int, into *source.Stat) error { //nolint
 		Threads:          uint32(f[statThreads]),
 		NameCut:          len(name) == nameLimit && !kernel,
 		Kernel:           kernel,
-		Exiting:          hollow && !kernel,
+		Exiting:          noMemory && !kernel,
 		DiscardsChildren: f[statIgnored]&(1<<(childSignal-1)) != 0,
 	}
 	return nil
@@ -125,7 +131,7 @@ func parseStatm(text []byte) (source.Memory, error) {
 	resident, rest := firstWord(rest)
 	v, okV := decimal(virtual)
 	r, okR := decimal(resident)
-	if !okV || !okR || len(rest) == 0 || v|r >= maxCount {
+	if !okV || !okR || len(rest) == 0 || max(v, r) >= maxCount {
 		return source.Memory{}, source.ErrMalformed
 	}
 	return source.Memory{Resident: r * pageSize, Virtual: v * pageSize}, nil
@@ -156,7 +162,7 @@ func parseSignals(status []byte) (uint64, error) {
 	var pending uint64
 	for _, key := range []string{"ShdPnd:", "SigPnd:"} {
 		mask := valueOf(status, key)
-		set, err := strconv.ParseUint(string(mask[max(0, len(mask)-16):]), 16, 64) // MIPS has 128 signals
+		set, err := strconv.ParseUint(string(mask[max(0, len(mask)-16):]), 16, 64) // MIPS has 128 signals, of which we count the first 64.
 		if err != nil {
 			return 0, source.ErrMalformed
 		}

@@ -22,12 +22,12 @@ import (
 
 // FS is a [source.Source] on the proc directory of a root.
 type FS struct {
-	name   string
-	dir    int
-	kernel bool // a mounted procfs, and not a copy of one
-	clocks bool
-	births births
-	users  users
+	name    string
+	dir     int
+	mounted bool // it is a real procfs, and not a copy of one
+	clocks  bool // the CPU clocks of its PIDs can be read
+	births  births
+	users   users
 
 	path, buffer []byte
 }
@@ -38,17 +38,18 @@ func Open(root string) (*FS, error) {
 		root = "/"
 	}
 	fs := &FS{name: filepath.Join(root, "proc"), users: users{root: root}, buffer: make([]byte, bufferSize)}
-	var err error
-	if fs.dir, err = unix.Open(fs.name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil {
+	dir, err := unix.Open(fs.name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
 		return nil, fmt.Errorf("no procfs at %q: %w", fs.name, err)
 	}
+	fs.dir = dir
 	var mount unix.Statfs_t
-	fs.kernel = unix.Fstatfs(fs.dir, &mount) == nil && mount.Type == unix.PROC_SUPER_MAGIC
+	fs.mounted = unix.Fstatfs(fs.dir, &mount) == nil && mount.Type == unix.PROC_SUPER_MAGIC
 	if _, err := fs.Host(); err != nil {
 		return nil, errors.Join(err, fs.Close())
 	}
 	_, allowed := cpuClock(int32(os.Getpid()))
-	fs.clocks = allowed && fs.kernel && fs.sharesOurPIDs()
+	fs.clocks = allowed && fs.mounted && fs.sharesOurPIDs()
 	// Under hidepid a process can come into view long after its birth.
 	fs.births.usable = fs.clocks && fs.Hidepid() == ""
 	return fs, nil
@@ -58,10 +59,11 @@ func Open(root string) (*FS, error) {
 func (fs *FS) Close() error { return unix.Close(fs.dir) }
 
 // sharesOurPIDs tells whether a PID means the same to this procfs and to our
-// system calls. NSpid has our PID in each namespace from the procfs's down to
-// our own, so it must have only one. Comparing "self" could match by chance.
+// system calls. The NSpid line has our PID in each namespace, from that of the procfs
+// down to our own, so it must hold just one number. It would not be enough to compare
+// the link "self" with our PID, because two namespaces may give us the same number.
 func (fs *FS) sharesOurPIDs() bool {
-	status, err := fs.read(fs.top("self/status"))
+	status, err := fs.read(fs.hostPath("self/status"))
 	return err == nil && string(lineOf(status, "NSpid:")) == strconv.Itoa(os.Getpid())
 }
 
@@ -87,11 +89,11 @@ func (fs *FS) Hidepid() string {
 // Host implements [source.Source].
 func (fs *FS) Host() (source.Host, error) {
 	fs.users.checked = false
-	stat, err := fs.read(fs.top("stat"))
+	stat, err := fs.read(fs.hostPath("stat"))
 	boot, ok := decimal(valueOf(stat, "btime "))
 	fs.births.forks, _ = decimal(valueOf(stat, "processes "))
 	switch {
-	case !ok && fs.kernel: // Mounted with subset=pid, as by systemd's ProcSubset.
+	case !ok && fs.mounted: // A procfs that is mounted with subset=pid, as by systemd's ProcSubset, has no stat file.
 		return hostFromSystemCalls()
 	case err != nil && !errors.Is(err, source.ErrGone):
 		return source.Host{}, fmt.Errorf("reading stat in %q: %w", fs.name, err)
@@ -99,7 +101,7 @@ func (fs *FS) Host() (source.Host, error) {
 		return source.Host{}, fmt.Errorf("no procfs at %q: it has no stat file with a boot time", fs.name)
 	}
 	host := source.Host{Boot: time.Unix(int64(boot), 0), CPUs: max(1, bytes.Count(stat, []byte("\ncpu")))}
-	if meminfo, err := fs.read(fs.top("meminfo")); err == nil {
+	if meminfo, err := fs.read(fs.hostPath("meminfo")); err == nil {
 		kib, _ := decimal(valueOf(meminfo, "MemTotal:"))
 		host.Memory = kib << 10
 	}
@@ -121,7 +123,7 @@ func hostFromSystemCalls() (source.Host, error) {
 
 // List implements [source.Source].
 func (fs *FS) List(pids []int32) ([]int32, error) {
-	if err := fs.numbered(fs.top("."), func(pid int32) { pids = append(pids, pid) }); err != nil {
+	if err := fs.eachNumber(fs.hostPath("."), func(pid int32) { pids = append(pids, pid) }); err != nil {
 		return nil, fmt.Errorf("listing %q: %w", fs.name, err)
 	}
 	return pids, nil
@@ -138,10 +140,12 @@ func (fs *FS) Clock(pid int32) uint64 {
 
 // cpuClock returns the time that all threads of a process have run. It is 0 for one that has just been born.
 func cpuClock(pid int32) (nanos uint64, exists bool) {
-	const scheduler = 2 // CPUCLOCK_SCHED; the ID is the one that clock_getcpuclockid(3) makes
+	// This is the ID that clock_getcpuclockid(3) makes: the inverted PID, and the kind of clock in the low three bits.
+	const cpuclockSched = 2
+	id := ^pid<<3 | cpuclockSched
 	var t unix.Timespec
-	// The call cannot block, so the Go scheduler need not hear of it.
-	if _, _, errno := unix.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(^pid<<3|scheduler), uintptr(unsafe.Pointer(&t)), 0); errno != 0 {
+	// The call cannot block, so it may bypass the Go scheduler.
+	if _, _, errno := unix.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(id), uintptr(unsafe.Pointer(&t)), 0); errno != 0 {
 		return 0, false
 	}
 	return uint64(t.Nano()), true
@@ -155,7 +159,7 @@ func (fs *FS) Exists(pid int32) bool {
 
 // Stat implements [source.Source].
 func (fs *FS) Stat(pid int32, into *source.Stat) error {
-	text, err := fs.read(fs.at(pid, "stat"))
+	text, err := fs.read(fs.pidPath(pid, "stat"))
 	if err != nil {
 		return err
 	}
@@ -173,7 +177,7 @@ func (fs *FS) Executable(pid int32) (string, error) {
 
 // Owner implements [source.Source].
 func (fs *FS) Owner(pid int32) (string, error) {
-	uid, err := parsed(fs, pid, "status", parseUID)
+	uid, err := readAndParse(fs, pid, "status", parseUID)
 	if err != nil {
 		return "", err
 	}
@@ -182,28 +186,32 @@ func (fs *FS) Owner(pid int32) (string, error) {
 
 // Cgroup implements [source.Source].
 func (fs *FS) Cgroup(pid int32) (string, error) {
-	text, err := fs.read(fs.at(pid, "cgroup"))
+	text, err := fs.read(fs.pidPath(pid, "cgroup"))
 	return string(bytes.TrimSuffix(text, []byte("\n"))), err
 }
 
 // Memory implements [source.Source].
-func (fs *FS) Memory(pid int32) (source.Memory, error) { return parsed(fs, pid, "statm", parseStatm) }
+func (fs *FS) Memory(pid int32) (source.Memory, error) {
+	return readAndParse(fs, pid, "statm", parseStatm)
+}
 
 // IO implements [source.Source].
-func (fs *FS) IO(pid int32) (source.IO, error) { return parsed(fs, pid, "io", parseIO) }
+func (fs *FS) IO(pid int32) (source.IO, error) { return readAndParse(fs, pid, "io", parseIO) }
 
 // Signals implements [source.Source].
-func (fs *FS) Signals(pid int32) (uint64, error) { return parsed(fs, pid, "status", parseSignals) }
+func (fs *FS) Signals(pid int32) (uint64, error) {
+	return readAndParse(fs, pid, "status", parseSignals)
+}
 
 // Switches implements [source.Source]. The kernel counts them for each thread.
 func (fs *FS) Switches(pid int32) (source.Switches, error) {
 	var threads []int32
-	if err := fs.numbered(fs.at(pid, "task"), func(tid int32) { threads = append(threads, tid) }); err != nil {
+	if err := fs.eachNumber(fs.pidPath(pid, "task"), func(tid int32) { threads = append(threads, tid) }); err != nil {
 		return source.Switches{}, err
 	}
 	var sum source.Switches
 	for _, tid := range threads {
-		thread, err := parsed(fs, pid, "task/"+strconv.Itoa(int(tid))+"/status", parseSwitches)
+		thread, err := readAndParse(fs, pid, "task/"+strconv.Itoa(int(tid))+"/status", parseSwitches)
 		if err != nil && !errors.Is(err, source.ErrGone) {
 			return source.Switches{}, err
 		}
@@ -217,16 +225,16 @@ func (fs *FS) Switches(pid int32) (source.Switches, error) {
 func (fs *FS) Descriptors(pid int32) (uint64, error) {
 	// Since Linux 6.2 the size of the directory is the count.
 	var dir unix.Stat_t
-	if fs.kernel && unix.Fstatat(fs.dir, strconv.Itoa(int(pid))+"/fd", &dir, 0) == nil && dir.Size > 0 {
+	if fs.mounted && unix.Fstatat(fs.dir, strconv.Itoa(int(pid))+"/fd", &dir, 0) == nil && dir.Size > 0 {
 		return uint64(dir.Size), nil
 	}
 	var count uint64
-	err := fs.numbered(fs.at(pid, "fd"), func(int32) { count++ })
+	err := fs.eachNumber(fs.pidPath(pid, "fd"), func(int32) { count++ })
 	return count, err
 }
 
-func parsed[T any](fs *FS, pid int32, file string, parse func([]byte) (T, error)) (T, error) {
-	text, err := fs.read(fs.at(pid, file))
+func readAndParse[T any](fs *FS, pid int32, file string, parse func([]byte) (T, error)) (T, error) {
+	text, err := fs.read(fs.pidPath(pid, file))
 	if err != nil {
 		var none T
 		return none, err

@@ -18,11 +18,11 @@ import (
 
 const passwdPath = "etc/passwd"
 
-// users knows the names of a root's users. os/user would read the collector's own.
+// users finds user names in the passwd file below a root. Package os/user would read the file of the collector's own root.
 type users struct {
 	root    string
 	passwd  passwdFile
-	checked bool // in this scrape
+	checked bool // the file has been checked for changes in this scrape
 	blocked bool // the last check did not return
 }
 
@@ -32,7 +32,8 @@ type passwdFile struct {
 	info  os.FileInfo
 }
 
-// name fails only if the file's disk has stalled before its first read. A uid would then stand in for every name.
+// name returns the name of a user, or the uid if it has none. It fails only if the disk stalled before the
+// file was ever read. To return uids then would give every process an owner that changes later.
 func (u *users) name(uid uint32) (string, error) {
 	if !u.checked {
 		u.checked = true
@@ -47,9 +48,11 @@ func (u *users) name(uid uint32) (string, error) {
 	return strconv.FormatUint(uint64(uid), 10), nil
 }
 
-// reload keeps the names it has if the file cannot be read, so that owners do not flicker.
+// reload keeps the names it has if the file cannot be read, so that owners do not change back and forth.
 func (u *users) reload() {
-	root, last := u.root, u.passwd // The read may outlive this call, so it must not use u.
+	// The read may outlive this call, so it must not use u.
+	root := u.root
+	last := u.passwd
 	next, err := readOrAbandon(&stuckPasswd, root, func() (passwdFile, error) { return readPasswd(root, last) })
 	u.blocked = errors.Is(err, source.ErrBlocked)
 	if err == nil {
@@ -75,7 +78,7 @@ func readPasswd(root string, last passwdFile) (passwdFile, error) {
 	return passwdFile{names: parsePasswd(text), info: info}, err
 }
 
-// openInRoot follows an absolute link as the host would, where the kernel can (Linux 5.6).
+// openInRoot opens a file below root. Since Linux 5.6 an absolute link is resolved inside root too, as it is on the host.
 func openInRoot(root, name string) (*os.File, error) {
 	const flags = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK
 	dir, err := unix.Open(root, unix.O_PATH|unix.O_CLOEXEC, 0)

@@ -8,6 +8,7 @@ package redact
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Mask stands in for a secret.
@@ -21,7 +22,7 @@ const (
 var (
 	// words mark a secret anywhere in a name.
 	words = []string{"password", "passwd", "passphrase", "secret", "token", "credential", "authorization", "apikey", "accesskey", "privatekey"}
-	// endings are too short for that: "key" is also in "keyboard".
+	// endings mark a secret only at the end of a name. They are too short to count anywhere: "key" is also in "keyboard".
 	endings = []string{"pass", "pwd", "key", "auth"}
 )
 
@@ -53,14 +54,14 @@ func (r Redactor) Arguments(args []string, cut bool) []string {
 		case i > 0 && assigns && nameBefore(name) == name && r.isSecret(name):
 			masked[i] = name + "=" + Mask // The value may hold spaces.
 		default:
-			masked[i] = r.text(maskURLs(arg, cut && i == len(args)-1))
+			masked[i] = r.maskWithin(maskURLs(arg, cut && i == len(args)-1))
 		}
 	}
 	return masked
 }
 
-// text masks inside one argument, which may be a script, a title, a query or JSON.
-func (r Redactor) text(s string) string {
+// maskWithin masks the secrets inside one argument, which may be a script, a title, a query or JSON.
+func (r Redactor) maskWithin(s string) string {
 	var out strings.Builder
 	done := 0
 	for i := 0; i < len(s); i++ {
@@ -81,10 +82,11 @@ func (r Redactor) text(s string) string {
 	return out.String() + s[done:]
 }
 
-// secretAfter returns where the secret is that the separator s[i] introduces. Without one, length is 0.
+// secretAfter returns the place in s of the secret that follows the separator s[i]. length is 0 if no secret follows.
 func (r Redactor) secretAfter(s string, i int) (from, length int) {
 	before := strings.TrimRight(s[:i], quotes+`\`)
-	name, quoted := nameBefore(before), len(before) < i
+	name := nameBefore(before)
+	quoted := len(before) < i
 	if !r.isSecret(name) {
 		return 0, 0
 	}
@@ -151,7 +153,8 @@ func maskURLs(s string, cut bool) string {
 		// In host:80/a@b the "@" is part of the path.
 		port, _, hasPath := strings.Cut(password, "/")
 		isPort := hasPath && strings.Trim(port, "0123456789") == "" && port != ""
-		if s = rest; found && !isPort && !strings.Contains(user, "/") {
+		s = rest
+		if found && !isPort && !strings.Contains(user, "/") {
 			out.WriteString(user + ":" + Mask)
 			s = rest[at:]
 		}
@@ -163,7 +166,8 @@ func (r Redactor) isSecretFlag(arg string) bool {
 }
 
 func (r Redactor) isSecret(name string) bool {
-	if name = fold(name); name == "" {
+	name = fold(name)
+	if name == "" {
 		return false
 	}
 	within := func(word string) bool { return strings.Contains(name, word) }
@@ -174,11 +178,8 @@ func (r Redactor) isSecret(name string) bool {
 // nameBefore returns the name that s ends with.
 func nameBefore(s string) string {
 	i := len(s)
-	for ; i > 0; i-- {
-		c := s[i-1]
-		if letter := c | 0x20; (letter < 'a' || letter > 'z') && (c < '0' || c > '9') && c < 0x80 && !isJoiner(rune(c)) {
-			break
-		}
+	for i > 0 && isNameByte(s[i-1]) {
+		i--
 	}
 	return s[i:]
 }
@@ -191,6 +192,11 @@ func fold(name string) string {
 		}
 		return c
 	}, strings.ToLower(name))
+}
+
+// isNameByte is true for letters, digits, joiners and every byte of a character outside ASCII.
+func isNameByte(c byte) bool {
+	return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z') || ('0' <= c && c <= '9') || c >= utf8.RuneSelf || isJoiner(rune(c))
 }
 
 func isJoiner(c rune) bool { return c == '-' || c == '_' || c == '.' }

@@ -70,7 +70,7 @@ func FuzzASecretIsMaskedWhateverSurroundsIt(f *testing.F) {
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const secret = "hunter2"
 		if strings.Contains(before+after, secret) {
-			t.Skip()
+			return // The word would also stand where it is no secret.
 		}
 		for _, form := range []string{"--password=%", "--token|%", "API_KEY=%", "db://user:%@host"} {
 			assert.NotContains(t, redactLine(before+"|"+strings.Replace(form, "%", secret, 1)+"|"+after, false), secret)

@@ -20,10 +20,10 @@ var (
 // MaxArguments bounds the bytes read of one command line.
 const MaxArguments = 64 << 10
 
-// Source reads processes. It is for one goroutine. Its strings are as the
+// Source reads processes. It is not safe for concurrent use. Its strings are as the
 // system gave them, so they need not be UTF-8.
 type Source interface {
-	// Host begins a scrape.
+	// Host is called first in each scrape.
 	Host() (Host, error)
 	// List appends all PIDs to pids, in any order.
 	List(pids []int32) ([]int32, error)
@@ -78,7 +78,7 @@ type Stat struct {
 	Kernel  bool
 	// Exiting is set from when a process gives up its memory until it is reaped.
 	Exiting bool
-	// DiscardsChildren says that the time of its children never reaches Children.
+	// DiscardsChildren says that the process ignores SIGCHLD, so the time of its children is never added to Children.
 	DiscardsChildren bool
 }
 

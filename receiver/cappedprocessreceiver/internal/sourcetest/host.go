@@ -45,8 +45,8 @@ type Host struct {
 	// Uptime is added to the start of each new process.
 	Uptime   time.Duration
 	NoClocks bool
-	// OnLook, if set, is called before each look at a process.
-	OnLook func(pid int32)
+	// OnVisit, if set, is called before each read of a CPU clock, which is how the census begins a visit to a process.
+	OnVisit func(pid int32)
 	// Reads counts the reads of each file.
 	Reads map[string]int
 
@@ -67,10 +67,12 @@ func (h *Host) PIDs() []int32 { return slices.Sorted(maps.Keys(h.Processes)) }
 // Spawn starts a process.
 func (h *Host) Spawn(pid, parent int32, name string, resident uint64) *Process {
 	p := &Process{PID: pid, Owner: "root", Fails: map[string]error{}}
-	h.Processes[pid], h.born = p, append(h.born, pid)
+	h.Processes[pid] = p
+	h.born = append(h.born, pid)
 	h.Exec(p, name)
 	p.Start = uint64(h.Uptime.Milliseconds()) + h.ticks
-	p.Parent, p.Threads = parent, 1
+	p.Parent = parent
+	p.Threads = 1
 	p.Memory = source.Memory{Resident: resident, Virtual: 2 * resident}
 	return p
 }
@@ -78,7 +80,10 @@ func (h *Host) Spawn(pid, parent int32, name string, resident uint64) *Process {
 // Exec makes a process run another program.
 func (h *Host) Exec(p *Process, name string) {
 	h.Run(p, 0, 0)
-	p.Name, p.Exe, p.Args, p.Image = []byte(name), "/bin/"+name, []string{name}, h.ticks
+	p.Name = []byte(name)
+	p.Exe = "/bin/" + name
+	p.Args = []string{name}
+	p.Image = h.ticks
 }
 
 // Run spends milliseconds of CPU. It moves the clock of the process even if both are 0.
@@ -94,14 +99,16 @@ func (h *Host) Run(p *Process, user, system uint64) {
 // Exit makes a process a zombie, and hands its children to the nearest subreaper.
 func (h *Host) Exit(p *Process) {
 	h.Run(p, 0, 0)
-	p.Exiting, p.Memory, p.Args = true, source.Memory{}, nil
-	heir := h.Processes[p.Parent]
-	for heir.PID != 1 && !heir.Subreaper {
-		heir = h.Processes[heir.Parent]
+	p.Exiting = true
+	p.Memory = source.Memory{}
+	p.Args = nil
+	adopter := h.Processes[p.Parent]
+	for adopter.PID != 1 && !adopter.Subreaper {
+		adopter = h.Processes[adopter.Parent]
 	}
 	for _, child := range h.Processes {
 		if child.Parent == p.PID {
-			child.Parent = heir.PID
+			child.Parent = adopter.PID
 		}
 	}
 }
@@ -149,8 +156,8 @@ func (h *Host) Births(pids []int32, limit int) ([]int32, bool) {
 
 // Clock implements [source.Source].
 func (h *Host) Clock(pid int32) uint64 {
-	if h.OnLook != nil {
-		h.OnLook(pid)
+	if h.OnVisit != nil {
+		h.OnVisit(pid)
 	}
 	if p := h.Processes[pid]; p != nil && !h.NoClocks {
 		return p.clock

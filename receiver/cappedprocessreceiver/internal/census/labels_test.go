@@ -18,7 +18,9 @@ func TestAProcessThatIsIncludedLateHasItsGroupThoughItsCgroupFails(t *testing.T)
 	f := newFixture(t, Policy{MaxGroups: 5, Include: is(name)})
 	f.census.policy.GroupBy = []Label{Name, Unit}
 	p := f.Spawn(2, 1, name[:15], 4096)
-	p.NameCut, p.Exe, p.Cgroup = true, "/bin/python3", "0::/system.slice/api.service"
+	p.NameCut = true
+	p.Exe = "/bin/python3"
+	p.Cgroup = "0::/system.slice/api.service"
 	p.Fails["cmdline"] = source.ErrBlocked
 	require.Equal(t, 2, f.scrape().Excluded)
 
@@ -39,7 +41,9 @@ func TestANameThatCompletesLaterShowsWithinARotation(t *testing.T) {
 	f := newFixture(t, Policy{Include: is(name)})
 	for pid := int32(2); pid < 12; pid++ {
 		p := f.Spawn(pid, 1, name[:15], 4096)
-		p.NameCut, p.Exe, p.Args = true, "/bin/python3", []string{"python3"}
+		p.NameCut = true
+		p.Exe = "/bin/python3"
+		p.Args = []string{"python3"}
 	}
 	require.Zero(t, f.scrape().InOther)
 	for _, p := range f.Processes {
@@ -71,7 +75,8 @@ func TestAFailedReadOfTheCgroupChangesNeitherGroupNorAlways(t *testing.T) {
 func TestWhereAnExecIsHiddenTheCommandLineFollowsAPageFault(t *testing.T) {
 	f := newFixture(t, Policy{MaxProcesses: 1})
 	p := f.Spawn(2, 1, "fifteen-bytes-x", 64<<20)
-	p.Image, p.NameCut = 0, true
+	p.Image = 0
+	p.NameCut = true
 	p.Fails["exe"] = assert.AnError
 	f.scrape()
 	for i := range Rotation {
@@ -87,7 +92,8 @@ func TestWhereAnExecIsHiddenTheCommandLineFollowsAPageFault(t *testing.T) {
 func TestWhereAnExecIsHiddenATitleStillEndsASeriesOnlyOnceInFourScrapes(t *testing.T) {
 	f := newFixture(t, Policy{MaxProcesses: 1})
 	p := f.Spawn(2, 1, "postgres", 64<<20)
-	p.Image, p.Args = 0, []string{"postgres: idle"}
+	p.Image = 0
+	p.Args = []string{"postgres: idle"}
 	f.scrape()
 	ended := 0
 	for i := range Rotation {
