@@ -134,7 +134,7 @@ func (p *profiler) store(trigger profilestore.Trigger, fresh bool, sources ...pr
 	if len(sources) == 0 {
 		return
 	}
-	defer p.health.expectAnswer(jobSnapshot)()
+	defer p.watchForStall(jobSnapshot)()
 	now := time.Now()
 	details := p.probe.Details(now)
 	details.ForcedGC = fresh
@@ -143,6 +143,6 @@ func (p *profiler) store(trigger profilestore.Trigger, fresh bool, sources ...pr
 		p.run.snapshotAt.Store(int64(now.Sub(p.run.started)))
 		p.telemetry.SelfprofilerSnapshots.Add(context.Background(), 1, labels("trigger", string(trigger)))
 	}
-	p.health.record(opSnapshot, err)
+	p.record(opSnapshot, err)
 	p.written.raise()
 }

@@ -88,8 +88,8 @@ func (c *Config) Validate() error {
 	check(c.Interval >= minInterval, "'interval' must be at least %v, not %v", minInterval, c.Interval)
 	check(len(c.Profiles) > 0, "'profiles' must name at least one of %v", profilestore.Kinds())
 	for i, name := range c.Profiles {
-		check(slices.Contains(profilestore.Kinds(), profilestore.Kind(name)), "'profiles' has %q, which is not one of %v", name, profilestore.Kinds())
-		check(slices.Index(c.Profiles, name) == i, "'profiles' has %q twice", name)
+		check(slices.Contains(profilestore.Kinds(), profilestore.Kind(name)), "'profiles::%d' must be one of %v, not %q", i, profilestore.Kinds(), name)
+		check(slices.Index(c.Profiles, name) == i, "'profiles::%d' repeats %q", i, name)
 	}
 	check(c.BlockProfileFraction >= 0, "'block_profile_fraction' must not be negative")
 	check(c.MutexProfileFraction >= 0, "'mutex_profile_fraction' must not be negative")

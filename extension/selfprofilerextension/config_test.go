@@ -46,7 +46,7 @@ retention: {max_size_mib: 0, max_age: 0s}
 http: {endpoint: ""}
 `).Validate()
 	for _, want := range []string{
-		"'directory'", "'interval'", `'profiles' has "allocs"`, `'profiles' has "heap" twice`, "'block_profile_fraction'", "'mutex_profile_fraction'",
+		"'directory'", "'interval'", "'profiles::1' must", `not "allocs"`, `'profiles::2' repeats "heap"`, "'block_profile_fraction'", "'mutex_profile_fraction'",
 		"'cpu::interval'", "'cpu::duration' must", "'memory::assumed_limit_mib'", "'retention::max_size_mib'", "'retention::max_age'", "'http::endpoint'",
 	} {
 		require.ErrorContains(t, err, want)

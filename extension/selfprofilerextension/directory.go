@@ -48,7 +48,7 @@ func (p *profiler) openDirectory(tried func()) {
 // maintain makes the run's directory if it is missing, and brings run.json up to
 // date. After a reload, that withdraws the clean end.
 func (p *profiler) maintain() {
-	defer p.health.expectAnswer(jobDirectory)()
+	defer p.watchForStall(jobDirectory)()
 	env := p.probe.Environment()
 	// Ensure stores what Update could not, so its error is the one that counts.
 	_ = p.run.writer.Update(func(info *profilestore.Info) {
@@ -67,7 +67,7 @@ func (p *profiler) maintain() {
 		err = p.catchCrashes()
 		p.catching = err == nil
 	}
-	p.health.record(opDirectory, err)
+	p.record(opDirectory, err)
 }
 
 // catchCrashes stays in force after Shutdown, since a reload can panic too.

@@ -18,6 +18,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension/internal/metadata"
 	"github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension/internal/probe"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/health"
 )
 
 var (
@@ -34,7 +35,9 @@ type profiler struct {
 	set       extension.Settings
 	directory string
 	telemetry *metadata.TelemetryBuilder
-	health    *health
+	health    *health.Tracker
+	// directoryLogger adds the directory to each line.
+	directoryLogger *zap.Logger
 
 	// What one job asks of another.
 	memoryStep, surge, busy, written, maintained, leaking, ready, worked signal
@@ -80,7 +83,8 @@ func newProfiler(set extension.Settings, cfg *Config) (*profiler, error) {
 		return nil, err
 	}
 	p := &profiler{cfg: cfg, set: set, directory: absolute(cfg.Directory), telemetry: telemetry}
-	p.health = newHealth(set.Logger.With(zap.String("directory", p.directory)), telemetry)
+	p.directoryLogger = set.Logger.With(zap.String("directory", p.directory))
+	p.health = health.NewTracker(p.directoryLogger, quietFor)
 	p.alarm, p.sleepCPU = make(chan time.Duration, 1), probe.SleepCPU
 	p.refusing = make(chan profilestore.Trigger, 1)
 	for _, s := range []*signal{&p.memoryStep, &p.surge, &p.busy, &p.written, &p.maintained, &p.leaking, &p.ready, &p.worked} {
@@ -92,8 +96,8 @@ func newProfiler(set extension.Settings, cfg *Config) (*profiler, error) {
 // Start fails only for a mistake in the config. Trouble with the directory or
 // the port is logged, and tried again.
 func (p *profiler) Start(ctx context.Context, host component.Host) error {
-	defer p.health.survive(jobLifecycle)
-	p.health.reportTo(host)
+	defer p.recoverPanic(jobLifecycle)
+	p.health.ReportTo(host)
 	server, err := p.newServer(ctx, host)
 	if err != nil {
 		return err
@@ -142,7 +146,7 @@ func (p *profiler) Start(ctx context.Context, host component.Host) error {
 // Ready comes after every extension's Start, where the pprof extension
 // overwrites the rates and may claim the CPU profiler.
 func (p *profiler) Ready() error {
-	defer p.health.survive(jobLifecycle)
+	defer p.recoverPanic(jobLifecycle)
 	if rate := p.cfg.BlockProfileFraction; rate > 0 {
 		runtime.SetBlockProfileRate(rate)
 		p.undoRates = append(p.undoRates, func() { runtime.SetBlockProfileRate(0) })
@@ -157,7 +161,7 @@ func (p *profiler) Ready() error {
 
 // NotReady takes a snapshot while the queues are still full.
 func (p *profiler) NotReady() error {
-	defer p.health.survive(jobLifecycle)
+	defer p.recoverPanic(jobLifecycle)
 	if !p.recording {
 		return nil
 	}
@@ -175,7 +179,7 @@ func (p *profiler) NotReady() error {
 func (p *profiler) Changed(source *componentstatus.InstanceID, event *componentstatus.Event) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			p.watcherPanic.Do(func() { p.health.logPanic("status watcher", cause) })
+			p.watcherPanic.Do(func() { p.logPanic("status watcher", cause) })
 		}
 	}()
 	// These two triggers are named after the types of their components.
@@ -191,9 +195,9 @@ func (p *profiler) Changed(source *componentstatus.InstanceID, event *components
 
 // Shutdown records a clean end, which the next Start withdraws if this is a reload.
 func (p *profiler) Shutdown(context.Context) error {
-	defer p.health.survive(jobLifecycle)
+	defer p.recoverPanic(jobLifecycle)
 	// A job that outlives this call must not report to a collector that has moved on.
-	p.health.reportTo(nil)
+	p.health.ReportTo(nil)
 	p.telemetry.Shutdown()
 	if p.stop == nil {
 		return nil

@@ -61,7 +61,7 @@ func (p *profiler) spawn(ctx context.Context, name job, work func(context.Contex
 	t, finish := step(name)
 	go func() {
 		defer finish()
-		defer p.health.survive(name)
+		defer p.recoverPanic(name)
 		lock := p.run.lockFor(name)
 		if !p.acquire(ctx, name, lock) {
 			return
@@ -77,7 +77,7 @@ func (p *profiler) spawn(ctx context.Context, name job, work func(context.Contex
 // restarting runs work again after each panic. Otherwise one panic in retention, say, would let the disk fill.
 func (p *profiler) restarting(name job, work func(context.Context)) func(context.Context) {
 	try := func(ctx context.Context) (finished bool) {
-		defer p.health.survive(name)
+		defer p.recoverPanic(name)
 		work(ctx)
 		return true
 	}
@@ -89,7 +89,7 @@ func (p *profiler) restarting(name job, work func(context.Context)) func(context
 }
 
 func (p *profiler) acquire(ctx context.Context, name job, lock chan struct{}) bool {
-	defer p.health.expectAnswer(name)()
+	defer p.watchForStall(name)()
 	select {
 	case lock <- struct{}{}:
 		return true
@@ -115,7 +115,7 @@ func (p *profiler) await(during string, tasks ...task) {
 		}
 	}
 	if len(late) > 0 {
-		p.health.logger.Warn("The disk is slow or stalled, so the collector does not wait for the selfprofiler",
+		p.directoryLogger.Warn("The disk is slow or stalled, so the collector does not wait for the selfprofiler",
 			zap.String("during", during), zap.Strings("unfinished", late))
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension/internal/policy"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/report"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 const (
@@ -43,8 +44,8 @@ func (p *profiler) report(ctx context.Context) {
 }
 
 func (p *profiler) lookBack(ctx context.Context) {
-	defer p.health.survive(jobReport)
-	defer p.health.expectAnswer(jobReport)()
+	defer p.recoverPanic(jobReport)
+	defer p.watchForStall(jobReport)()
 	store, err := profilestore.Open(p.directory)
 	if err != nil {
 		return // maintain reports it.
@@ -66,7 +67,7 @@ func (p *profiler) lookBack(ctx context.Context) {
 
 // lookAt logs the death of one run, unless that is done. A panic costs that run's report alone.
 func (p *profiler) lookAt(store *profilestore.Store, id string) {
-	defer p.health.survive(jobReport)
+	defer p.recoverPanic(jobReport)
 	run, err := store.Summary(id)
 	if err != nil || run.Outcome == profilestore.Running {
 		return
@@ -112,13 +113,13 @@ func (p *profiler) unreadField(id, reason string) zap.Field {
 }
 
 func (p *profiler) warnOfLeak(leak *policy.Leak) {
-	defer p.health.survive(jobReport)
+	defer p.recoverPanic(jobReport)
 	fields := []zap.Field{
-		zap.String("growth_per_hour", report.Size(int64(leak.BytesPerHour))),
-		zap.String("measured_over", report.Span(leak.Over)),
+		zap.String("growth_per_hour", text.Bytes(int64(leak.BytesPerHour))),
+		zap.String("measured_over", text.Duration(leak.Over)),
 	}
 	if leak.Limited {
-		fields = append(fields, zap.String("time_to_limit", report.Span(leak.TimeToLimit)))
+		fields = append(fields, zap.String("time_to_limit", text.Duration(leak.TimeToLimit)))
 	}
 	p.set.Logger.Warn("The live heap keeps growing, which looks like a leak", append(fields, p.leakSuspects()...)...)
 }
@@ -131,7 +132,7 @@ func (p *profiler) leakSuspects() (fields []zap.Field) {
 	if policy.Headroom(p.probe.Sample(time.Now()), 0) < needed {
 		return []zap.Field{p.unreadField(id, "the collector is too near its memory limit")}
 	}
-	defer p.health.expectAnswer(jobReport)()
+	defer p.watchForStall(jobReport)()
 	store, err := profilestore.Open(p.directory)
 	if err != nil {
 		return nil

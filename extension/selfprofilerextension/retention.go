@@ -36,14 +36,14 @@ func (p *profiler) keepInBounds(ctx context.Context) {
 		}
 		// Pruning may be what a full disk needs, and it alone clears its own failure.
 		last := p.run.pruned.Load()
-		if last == nil || p.health.failed() || policy.PruneDue(p.retention(), last.size, p.run.writer.Written()-last.written, time.Since(last.at)) {
+		if last == nil || p.failing(opSnapshot) || p.failing(opRetention) || policy.PruneDue(p.retention(), last.size, p.run.writer.Written()-last.written, time.Since(last.at)) {
 			p.prune(ctx)
 		}
 	}
 }
 
 func (p *profiler) prune(context.Context) {
-	defer p.health.expectAnswer(jobRetention)()
+	defer p.watchForStall(jobRetention)()
 	store, err := profilestore.Open(p.directory)
 	if err != nil {
 		return // maintain reports it.
@@ -58,5 +58,5 @@ func (p *profiler) prune(context.Context) {
 	if err == nil && pruned.Size > keep.MaxSize {
 		err = fmt.Errorf("the last snapshot and other collectors' runs take %.1f MiB, more than 'retention::max_size_mib'", float64(pruned.Size)/mib)
 	}
-	p.health.record(opRetention, err)
+	p.record(opRetention, err)
 }

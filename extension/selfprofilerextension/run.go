@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -135,7 +136,7 @@ func serviceOf(set extension.Settings) profilestore.Service {
 	attribute := func(key, fallback string) string {
 		if value, ok := set.Resource.Attributes().Get(key); ok {
 			text := value.AsString()
-			return text[:min(len(text), 256)]
+			return strings.ToValidUTF8(text[:min(len(text), 256)], "")
 		}
 		return fallback
 	}

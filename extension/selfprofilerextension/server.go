@@ -52,7 +52,7 @@ func (p *profiler) containPanics(next http.Handler) http.Handler {
 				return
 			}
 			if err, _ := cause.(error); !errors.Is(err, http.ErrAbortHandler) {
-				p.health.panicked(jobHTTP, cause)
+				p.recordPanic(jobHTTP, cause)
 			}
 			// A part of the answer may be sent, so the connection must break. net/http does that in silence.
 			panic(http.ErrAbortHandler)
@@ -65,7 +65,7 @@ func (p *profiler) containPanics(next http.Handler) http.Handler {
 func (p *profiler) serve(ctx context.Context, server *http.Server, tried func()) {
 	defer tried()
 	context.AfterFunc(ctx, func() {
-		defer p.health.survive(jobHTTP)
+		defer p.recoverPanic(jobHTTP)
 		_ = server.Close() // A download must not hold up a reload.
 	})
 	listener := p.listen(ctx)
@@ -73,7 +73,7 @@ func (p *profiler) serve(ctx context.Context, server *http.Server, tried func())
 	for {
 		if listener != nil {
 			if err := server.Serve(listener); ctx.Err() == nil {
-				p.health.record(opHTTP, err)
+				p.record(opHTTP, err)
 			}
 		}
 		select {
@@ -87,9 +87,9 @@ func (p *profiler) serve(ctx context.Context, server *http.Server, tried func())
 
 // listen returns nil if it fails. With TLS it reads the certificates from disk.
 func (p *profiler) listen(ctx context.Context) net.Listener {
-	defer p.health.expectAnswer(jobHTTP)()
+	defer p.watchForStall(jobHTTP)()
 	listener, err := p.cfg.HTTP.Get().ToListener(ctx)
-	p.health.record(opHTTP, err)
+	p.record(opHTTP, err)
 	if err != nil {
 		return nil
 	}

@@ -34,14 +34,14 @@ func (p *profiler) observeGauges() error {
 	// The SDK calls these on its own goroutines, where a panic would end the collector.
 	ints := func(observe func(metric.Int64Observer)) metric.Int64Callback {
 		return func(_ context.Context, o metric.Int64Observer) error {
-			defer p.health.survive(jobMetrics)
+			defer p.recoverPanic(jobMetrics)
 			observe(o)
 			return nil
 		}
 	}
 	floats := func(observe func(metric.Float64Observer)) metric.Float64Callback {
 		return func(_ context.Context, o metric.Float64Observer) error {
-			defer p.health.survive(jobMetrics)
+			defer p.recoverPanic(jobMetrics)
 			observe(o)
 			return nil
 		}

@@ -11,6 +11,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/filelock"
 )
 
 // maxProblems bounds the damaged snapshots that are named for one run.
@@ -203,7 +205,7 @@ func (s *Store) probe(id string) (alive bool, err error) {
 		return false, err
 	}
 	defer f.Close()
-	return lockedByOther(f)
+	return filelock.HeldByOther(f)
 }
 
 // Open opens one of the store's own files. Any other path, and any link, is an error.

@@ -16,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/filelock"
 )
 
 // A sidecar in the same group can read the store.
@@ -110,7 +112,8 @@ func (w *Writer) claim() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if err = lockExclusive(lock); err != nil {
+	// Only readers can make this wait, and they hold their lock for an instant.
+	if err = filelock.Lock(lock); err != nil {
 		_ = lock.Close()
 		return false, fmt.Errorf("locking %s: %w", lock.Name(), err)
 	}
@@ -129,7 +132,7 @@ func (w *Writer) locked() bool {
 		return false
 	}
 	defer f.Close()
-	held, _ := lockedByOther(f)
+	held, _ := filelock.HeldByOther(f)
 	return held
 }
 

@@ -16,7 +16,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gofrs/flock"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/filelock"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 var (
 	errDamagedCheckpoint = errors.New("it is damaged")
 	errNewerCheckpoint   = errors.New("it was written by a newer version, and is left alone")
-	errNotACheckpoint    = errors.New("it is not a checkpoint of this receiver, and is left alone: move it, or set another checkpoint_file")
+	errNotACheckpoint    = errors.New("it is not a checkpoint of this receiver, and is left alone: move it, or set another 'checkpoint_file'")
 )
 
 // checkpointFile is described in docs/formats/checkpoint.md.
@@ -41,7 +41,8 @@ type checkpointFile struct {
 // checkpoint is the progress of each run. Memory holds it even if the file cannot.
 type checkpoint struct {
 	path string
-	lock *flock.Flock
+	// lock is nil unless this receiver holds the lock.
+	lock *os.File
 	runs map[string]*progress
 	// saved is the content that needs no writing.
 	saved  []byte
@@ -49,19 +50,43 @@ type checkpoint struct {
 }
 
 func newCheckpoint(path string) *checkpoint {
-	return &checkpoint{path: path, lock: flock.New(path+".lock", flock.SetPermissions(0o640)), runs: map[string]*progress{}}
+	return &checkpoint{path: path, runs: map[string]*progress{}}
 }
 
 // claim reports whether this receiver is the one to send. Of several with the
-// same checkpoint only one is, and another takes over when it ends. Where
-// there can be no lock, as on a read-only volume, sending twice beats not sending.
+// same checkpoint only one is, and another takes over when it ends. If no lock can
+// be taken, as on a read-only volume, each one sends: a repeat is better than a loss.
 func (c *checkpoint) claim() bool {
-	_ = os.MkdirAll(filepath.Dir(c.path), 0o750) // save reports the same trouble.
-	locked, err := c.lock.TryLock()
-	if !locked && err == nil {
-		c.loaded = false // The holder moves it on.
+	if c.lock != nil {
+		return true
 	}
-	return locked || err != nil
+	f, err := openLockFile(c.path + ".lock")
+	if err != nil {
+		return true
+	}
+	taken, err := filelock.TryLock(f)
+	if taken {
+		c.lock = f
+		return true
+	}
+	_ = f.Close()
+	if err != nil {
+		return true
+	}
+	// The holder keeps changing the checkpoint, so it must be read again after a takeover.
+	c.loaded = false
+	return false
+}
+
+// openLockFile prefers to open for writing, which an exclusive lock needs on NFS.
+// Reading is enough elsewhere, and is all that is allowed if another user made the file.
+func openLockFile(path string) (*os.File, error) {
+	_ = os.MkdirAll(filepath.Dir(path), 0o750) // If this fails, save fails too and reports it.
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o640)
+	if err != nil {
+		return os.Open(path)
+	}
+	return f, nil
 }
 
 // load reads the file once. After an error everything is sent again.
@@ -183,4 +208,9 @@ func (c *checkpoint) save() error {
 	return nil
 }
 
-func (c *checkpoint) release() { _ = c.lock.Close() }
+func (c *checkpoint) release() {
+	if c.lock != nil {
+		_ = c.lock.Close()
+		c.lock = nil
+	}
+}

@@ -33,18 +33,18 @@ type Config struct {
 func (c *Config) Validate() error {
 	var errs []error
 	if c.Directory == "" {
-		errs = append(errs, errors.New("directory must be set, to that of the selfprofiler extension"))
+		errs = append(errs, errors.New("'directory' must be set, to that of the selfprofiler extension"))
 	}
 	if len(c.Profiles) == 0 {
-		errs = append(errs, errors.New("profiles must name at least one kind"))
+		errs = append(errs, errors.New("'profiles' must name at least one kind"))
 	}
-	for _, kind := range c.Profiles {
+	for i, kind := range c.Profiles {
 		if !slices.Contains(profilestore.Kinds(), profilestore.Kind(kind)) {
-			errs = append(errs, fmt.Errorf("profiles: %q is not one of %v", kind, profilestore.Kinds()))
+			errs = append(errs, fmt.Errorf("'profiles::%d' must be one of %v, not %q", i, profilestore.Kinds(), kind))
 		}
 	}
 	if c.PollInterval < minPollInterval {
-		errs = append(errs, fmt.Errorf("poll_interval must be at least %s, not %s", minPollInterval, c.PollInterval))
+		errs = append(errs, fmt.Errorf("'poll_interval' must be at least %s, not %s", minPollInterval, c.PollInterval))
 	}
 	return errors.Join(errs...)
 }

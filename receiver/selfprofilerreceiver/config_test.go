@@ -11,9 +11,9 @@ import (
 
 func TestValidateNamesEveryBadKey(t *testing.T) {
 	err := (&Config{Profiles: []string{"heap", "memory"}, PollInterval: -1}).Validate()
-	for _, want := range []string{"directory must", `profiles: "memory"`, "poll_interval must"} {
+	for _, want := range []string{"'directory' must", "'profiles::1' must", `not "memory"`, "'poll_interval' must"} {
 		require.ErrorContains(t, err, want)
 	}
-	require.ErrorContains(t, (&Config{}).Validate(), "profiles must")
+	require.ErrorContains(t, (&Config{}).Validate(), "'profiles' must")
 	require.NoError(t, config("somewhere").Validate())
 }

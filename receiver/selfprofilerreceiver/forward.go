@@ -172,8 +172,8 @@ func (p *pass) consume(part part) error {
 	if err := p.running.Err(); err != nil {
 		return err
 	}
-	p.health.leaveDisk()
-	defer p.health.enterDisk()
+	p.endDiskWork()
+	defer p.beginDiskWork()
 	samples := part.profiles.SampleCount()
 	ctx := p.obsreport.StartProfilesOp(p.sending)
 	err := p.next.ConsumeProfiles(ctx, part.profiles)

@@ -48,7 +48,6 @@ require (
 require (
 	github.com/bulkhead-otel/bulkhead/internal/profilestore v0.1.0
 	github.com/cenkalti/backoff/v7 v7.0.3
-	github.com/gofrs/flock v0.13.2
 	github.com/google/pprof v0.0.0-20260906184651-6331bc6350fe
 	go.opentelemetry.io/collector/component/componentstatus v0.165.0
 	go.opentelemetry.io/collector/consumer/consumererror v0.165.0

@@ -60,7 +60,7 @@ func newPlanner(kinds []string, checkpoint *checkpoint) *planner {
 func (p *planner) plan(store *profilestore.Store) (plan, error) {
 	ids, err := store.RunIDs()
 	if err != nil {
-		return plan{}, fmt.Errorf("directory: %w", err)
+		return plan{}, fmt.Errorf("'directory': %w", err)
 	}
 	p.checkpoint.keep(ids)
 	maps.DeleteFunc(p.runs, func(id string, _ *runState) bool { return !slices.Contains(ids, id) })

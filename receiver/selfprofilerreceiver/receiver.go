@@ -20,6 +20,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/health"
 	"github.com/bulkhead-otel/bulkhead/receiver/selfprofilerreceiver/internal/metadata"
 )
 
@@ -38,7 +39,7 @@ type forwarder struct {
 	next      xconsumer.Profiles
 	obsreport *receiverhelper.ObsReport
 	telemetry *metadata.TelemetryBuilder
-	health    *health
+	health    *health.Tracker
 
 	// stop ends the loop between requests, and abort in the middle of one.
 	stop, abort context.CancelFunc
@@ -53,7 +54,10 @@ type forwarder struct {
 	outage bool
 	// skipLogged is when a skipped file was last logged.
 	skipLogged time.Time
-	standby    bool
+	// standby says that another receiver holds the checkpoint.
+	standby bool
+	// stopStallWatch is set by beginDiskWork.
+	stopStallWatch func()
 }
 
 func newForwarder(set receiver.Settings, cfg *Config, next xconsumer.Profiles) (*forwarder, error) {
@@ -75,7 +79,7 @@ func newForwarder(set receiver.Settings, cfg *Config, next xconsumer.Profiles) (
 	retries.MaxInterval = lastRetry
 	return &forwarder{
 		set: set, cfg: cfg, next: next, obsreport: obsreport, telemetry: telemetry,
-		checkpoint: checkpoint, planner: newPlanner(cfg.Profiles, checkpoint), backoff: retries,
+		health: health.NewTracker(set.Logger, 0), checkpoint: checkpoint, planner: newPlanner(cfg.Profiles, checkpoint), backoff: retries,
 	}, nil
 }
 
@@ -86,24 +90,15 @@ func (f *forwarder) Start(_ context.Context, host component.Host) error {
 	f.stop = stop
 	f.abort = abort
 	f.done = make(chan struct{})
-	f.health = &health{logger: f.set.Logger, host: host}
+	f.health.ReportTo(host)
 	go func() {
 		defer close(f.done)
 		defer f.checkpoint.release()
-		f.guard(func() { f.loop(running, sending) })
+		f.containPanic(func() { f.loop(running, sending) })
 		// After a panic, this records which file was in hand.
-		f.guard(f.saveCheckpoint)
+		f.containPanic(f.saveCheckpoint)
 	}()
 	return nil
-}
-
-func (f *forwarder) guard(work func()) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			f.health.panicked(fmt.Errorf("panic: %v", cause))
-		}
-	}()
-	work()
 }
 
 func (f *forwarder) Shutdown(ctx context.Context) error {
@@ -111,7 +106,8 @@ func (f *forwarder) Shutdown(ctx context.Context) error {
 	if f.done == nil {
 		return nil
 	}
-	f.health.close()
+	// Stopping makes the request in flight fail, which is no fault.
+	f.health.Close()
 	f.stop()
 	select {
 	case <-f.done:
@@ -146,11 +142,11 @@ func (f *forwarder) loop(running, sending context.Context) {
 
 // poll looks at the directory once and sends what is due. It reports whether that made progress.
 func (f *forwarder) poll(running, sending context.Context) bool {
-	f.health.enterDisk()
-	defer f.health.leaveDisk()
+	f.beginDiskWork()
+	defer f.endDiskWork()
 	store, err := profilestore.Open(f.cfg.Directory)
 	if err != nil {
-		f.health.record(opForward, fmt.Errorf("directory: %w", err))
+		f.health.Record(forwardFault, fmt.Errorf("'directory': %w", err))
 		return false
 	}
 	defer store.Close()
@@ -167,7 +163,7 @@ func (f *forwarder) poll(running, sending context.Context) bool {
 	p := pass{forwarder: f, store: store, running: running, sending: sending}
 	p.run(plan)
 	f.saveCheckpoint()
-	f.health.record(opForward, errors.Join(p.failure, planErr))
+	f.health.Record(forwardFault, errors.Join(p.failure, planErr))
 	f.scheduleRetry(&p, hasNew)
 	return p.progressed
 }
@@ -209,5 +205,5 @@ func (f *forwarder) claimCheckpoint() bool {
 }
 
 func (f *forwarder) saveCheckpoint() {
-	f.health.record(opCheckpoint, f.checkpoint.save())
+	f.health.Record(checkpointFault, f.checkpoint.save())
 }

@@ -22,7 +22,6 @@ import (
 
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
-	"github.com/bulkhead-otel/bulkhead/internal/profilestore/decode"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/storetest"
 )
 
@@ -57,8 +56,7 @@ func awaitAll(t *testing.T, store *profilestore.Store, sink *rig.Sink, runs int)
 	for _, run := range all {
 		for _, snapshot := range run.Snapshots {
 			for _, file := range snapshot.Profiles {
-				p, err := decode.Profile(store, file.Path)
-				require.NoError(t, err)
+				p := storetest.ReadProfile(t, store, file.Path)
 				rig.Until(t, file.Path, func() bool { return slices.Contains(arrived(sink), fileKey{run.ID, string(file.Kind), p.TimeNanos}) })
 			}
 		}
@@ -184,8 +182,7 @@ service: {pipelines: {profiles: {exporters: [%s]}}}
 			heaps := dead.With(profilestore.Heap)
 			last := heaps[len(heaps)-1]
 			file, _ := last.Profile(profilestore.Heap)
-			onDisk, err := decode.Profile(store, file.Path)
-			require.NoError(t, err)
+			onDisk := storetest.ReadProfile(t, store, file.Path)
 			want := map[string]int64{}
 			for _, s := range onDisk.Sample {
 				if inUse := s.Value[len(s.Value)-1]; inUse != 0 {

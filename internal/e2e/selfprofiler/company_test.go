@@ -21,7 +21,7 @@ import (
 
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
-	"github.com/bulkhead-otel/bulkhead/internal/profilestore/decode"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/storetest"
 )
 
 const quickCPU = "cpu: {interval: 300ms, duration: 100ms}"
@@ -99,8 +99,7 @@ func TestItLeavesTheCPUProfilerToSaveToFile(t *testing.T) {
 			assert.Empty(t, run.With(profilestore.CPU))
 			blocks := run.With(profilestore.Block)
 			last, _ := blocks[len(blocks)-1].Profile(profilestore.Block)
-			ours, err := decode.Profile(openStore(t, dir), last.Path)
-			require.NoError(t, err)
+			ours := storetest.ReadProfile(t, openStore(t, dir), last.Path)
 			assert.Contains(t, ours.String(), "(*profiler).onSchedule", "the pprof extension's rate of 0 must not win")
 		})
 	}

@@ -49,9 +49,9 @@ func leakUntilKilled(t *testing.T, mode string, rateMiB int) sighting {
 
 	last, err := filepath.Rel(dir, lastHeapFile(t, dir))
 	require.NoError(t, err)
-	heap, err := decode.Profile(openStore(t, dir), last)
+	heap, err := decode.Open(openStore(t, dir), last)
 	require.NoError(t, err)
-	tally, err := suspect.Heap(heap)
+	tally, err := suspect.Sum(heap.Tables, suspect.HeapBytes, heap.Each)
 	require.NoError(t, err)
 	seen := sighting{rate: leakedMiB / micros * 1e6, outcome: onlyRun(t, dir).Outcome}
 	// Against an empty baseline the leak must outweigh the 150 MiB that are live.

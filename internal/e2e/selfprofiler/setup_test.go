@@ -17,7 +17,7 @@ import (
 
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
-	"github.com/bulkhead-otel/bulkhead/internal/profilestore/decode"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/storetest"
 )
 
 const (
@@ -112,8 +112,7 @@ func requireWhole(t *testing.T, store *profilestore.Store, run *profilestore.Run
 	require.Empty(t, run.Problems)
 	for _, s := range run.Snapshots {
 		for _, p := range s.Profiles {
-			_, err := decode.Profile(store, p.Path)
-			require.NoError(t, err, p.Path)
+			storetest.ReadProfile(t, store, p.Path)
 			profiles++
 		}
 	}

@@ -16,10 +16,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
-	"slices"
-
-	"github.com/google/pprof/profile"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 )
@@ -42,41 +38,8 @@ const (
 	maxCalls     = 100_000_000
 )
 
-// maxHeldBytes bounds the samples that Profile holds.
-const maxHeldBytes = 16 << 20
-
 // ErrDamaged marks a file whose content is at fault, so that reading it again will not help.
 var ErrDamaged = errors.New("not a usable profile")
-
-// Profile reads a whole profile, without its numeric labels. It refuses one
-// whose samples would take over 16 MiB, which Open still reads.
-func Profile(store *profilestore.Store, path string) (*profile.Profile, error) {
-	stream, err := Open(store, path)
-	if err != nil {
-		return nil, err
-	}
-	const sampleBytes, mapEntryBytes, wordBytes = 128, 512, 8
-	whole := stream.Tables
-	held := 0
-	for sample, err := range stream.Samples() {
-		if err != nil {
-			return nil, err
-		}
-		held += sampleBytes + wordBytes*(len(sample.Location)+len(sample.Value))
-		kept := &profile.Sample{Location: slices.Clone(sample.Location), Value: slices.Clone(sample.Value)}
-		if len(sample.Label) > 0 {
-			kept.Label = maps.Collect(maps.All(sample.Label))
-		}
-		for _, values := range sample.Label {
-			held += mapEntryBytes * len(values)
-		}
-		if held > maxHeldBytes {
-			return nil, fmt.Errorf("%w: %w", ErrDamaged, overLimit(maxHeldBytes>>20, "MiB of samples"))
-		}
-		whole.Sample = append(whole.Sample, kept)
-	}
-	return whole, nil
-}
 
 // unzip gives a file's content to read. Any failure but the disk's is ErrDamaged.
 func unzip(store *profilestore.Store, path string, read func(io.Reader) error) error {

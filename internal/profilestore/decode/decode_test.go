@@ -61,14 +61,6 @@ func library(store *profilestore.Store, visit func(*profile.Sample)) error {
 	return err
 }
 
-func whole(store *profilestore.Store, visit func(*profile.Sample)) error {
-	p, err := Profile(store, file)
-	for i := 0; err == nil && i < len(p.Sample); i++ {
-		visit(p.Sample[i])
-	}
-	return err
-}
-
 func streamed(store *profilestore.Store, visit func(*profile.Sample)) error {
 	s, err := Open(store, file)
 	if err != nil {
@@ -113,11 +105,9 @@ func TestABadFileIsRefusedWithItsReason(t *testing.T) {
 		"location":              dangling,
 		"not a usable profile":  zip([]byte("heap profile: 1: 2 [3: 4] @ heap/1048576")),
 	} {
-		for _, read := range []reader{whole, streamed} {
-			_, err := read.lines(data)
-			require.ErrorIs(t, err, ErrDamaged)
-			require.ErrorContains(t, err, reason)
-		}
+		_, err := reader(streamed).lines(data)
+		require.ErrorIs(t, err, ErrDamaged)
+		require.ErrorContains(t, err, reason)
 	}
 }
 
@@ -133,11 +123,9 @@ func TestAStreamOfTheRuntimesProfilesEqualsTheLibrary(t *testing.T) {
 		want, err := reader(library).lines(data)
 		require.NoError(t, err)
 		require.NotEmpty(t, want)
-		for _, read := range []reader{whole, streamed} {
-			got, err := read.lines(data)
-			require.NoError(t, err)
-			assert.Equal(t, want, got)
-		}
+		got, err := reader(streamed).lines(data)
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
 	}
 }
 
@@ -160,17 +148,16 @@ func TestAStreamEqualsTheLibraryOrFails(t *testing.T) {
 	})
 }
 
-func TestAStreamTakesAProfileTooLargeToHold(t *testing.T) {
+func TestSamplesMayTakeMoreBytesThanTheTables(t *testing.T) {
 	one := written(t, storetest.Heap(storetest.Sample{Stack: storetest.Decoded, Value: 1}).WriteUncompressed)
 	// A sample of value 1 whose stack is location 1, a hundred times.
 	sample := append([]byte{profileSample<<3 | wireBytes, 104, sampleValue << 3, 1, sampleLocation<<3 | wireBytes, 100}, bytes.Repeat([]byte{1}, 100)...)
-	more := maxHeldBytes/len(sample) + 1
+	more := (16<<20)/len(sample) + 1
 	store := storeOf(zip(append(one, bytes.Repeat(sample, more)...)))
 
 	var total int64
 	require.NoError(t, streamed(store, func(s *profile.Sample) { total += s.Value[0] }))
 	assert.Equal(t, int64(1+more), total)
-	require.ErrorContains(t, whole(store, nil), "over 16 MiB of samples")
 }
 
 func BenchmarkRead(b *testing.B) {

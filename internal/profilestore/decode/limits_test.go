@@ -41,15 +41,13 @@ func TestMillionsOfEmptyEntriesAreRefusedCheaply(t *testing.T) {
 		files[name] = storetest.Inflated(entry, 2_000_000)
 	}
 	for name, data := range files {
-		for _, read := range []reader{whole, streamed} {
-			var err error
-			allocated, _ := cost(func() *Stream {
-				err = read(storeOf(data), func(*profile.Sample) {})
-				return nil
-			})
-			assert.Less(t, allocated, 48.0, name)
-			assert.ErrorIs(t, err, ErrDamaged, name)
-		}
+		var err error
+		allocated, _ := cost(func() *Stream {
+			err = streamed(storeOf(data), func(*profile.Sample) {})
+			return nil
+		})
+		assert.Less(t, allocated, 48.0, name)
+		assert.ErrorIs(t, err, ErrDamaged, name)
 	}
 }
 

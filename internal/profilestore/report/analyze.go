@@ -12,6 +12,7 @@ import (
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/suspect"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 const (
@@ -59,11 +60,11 @@ func Analyze(store *profilestore.Store, run *profilestore.Run, at Location) Run 
 	peak := run.Peak()
 	a := analysis{Run: Run{
 		ID: run.ID, Outcome: run.Outcome, Verdict: verdicts[run.Outcome],
-		Service: Plain(run.Service.Name), Host: Plain(run.Host),
+		Service: text.Printable(run.Service.Name), Host: text.Printable(run.Host),
 		Started: run.Started.UTC(), LastSeen: run.LastSeen().UTC(),
-		PeakBytes: peak.Usage, LimitBytes: cmp.Or(run.Limit.Bytes, peak.Limit), LimitSource: Plain(string(run.Limit.Source)),
+		PeakBytes: peak.Usage, LimitBytes: cmp.Or(run.Limit.Bytes, peak.Limit), LimitSource: text.Printable(string(run.Limit.Source)),
 		Suspects: []Suspect{}, Memory: []Part{}, Evidence: []string{}, Unknowns: []string{}, Advice: []Advice{}, Problems: []Problem{},
-		Traceback: plainLines(run.Traceback),
+		Traceback: printableTraceback(run.Traceback),
 		samples:   run.Samples(), snapshots: snapshotTimes(run),
 	}, stored: run}
 	for _, sentence := range run.Evidence {
@@ -89,15 +90,15 @@ func Analyze(store *profilestore.Store, run *profilestore.Run, at Location) Run 
 }
 
 func (a *analysis) observe(format string, args ...any) {
-	a.Evidence = addOnce(a.Evidence, Plain(fmt.Sprintf(format, args...)))
+	a.Evidence = addOnce(a.Evidence, text.Printable(fmt.Sprintf(format, args...)))
 }
 
 func (a *analysis) cannotKnow(format string, args ...any) {
-	a.Unknowns = addOnce(a.Unknowns, Plain(fmt.Sprintf(format, args...)))
+	a.Unknowns = addOnce(a.Unknowns, text.Printable(fmt.Sprintf(format, args...)))
 }
 
 func (a *analysis) blame(bytes int64, format string, args ...any) {
-	a.causes = append(a.causes, cause{bytes, Plain(fmt.Sprintf(format, args...))})
+	a.causes = append(a.causes, cause{bytes, text.Printable(fmt.Sprintf(format, args...))})
 }
 
 func (a *analysis) advise(cause string) {
@@ -148,13 +149,13 @@ func (a *analysis) explainHeap() {
 	case base.path == "":
 		a.cannotKnow("The run left one readable heap profile, so the suspects show all that they held, not what they gained.")
 	default:
-		a.observe("The heap profile grew from %s at %s to %s at %s.", Size(base.Total), stamp(base.Time), Size(last.Total), stamp(last.Time))
+		a.observe("The heap profile grew from %s at %s to %s at %s.", text.Bytes(base.Total), stamp(base.Time), text.Bytes(last.Total), stamp(last.Time))
 	}
 	if outOfMemory(a.Outcome) && !last.ForcedGC {
 		a.cannotKnow("No garbage collection was forced before the last heap profile, so it may miss the newest allocations.")
 	}
 	if later := a.end.Usage - last.Memory.Usage; measured(last.Snapshot) && later > max(notable, a.LimitBytes/10) {
-		a.cannotKnow("Memory grew by another %s after the last heap profile, and no profile shows that part.", Size(later))
+		a.cannotKnow("Memory grew by another %s after the last heap profile, and no profile shows that part.", text.Bytes(later))
 	}
 
 	ranked := suspect.Rank(base.Tally, last.Tally, noise)
@@ -175,7 +176,7 @@ func (a *analysis) explainHeap() {
 			a.explainHeld(s, blamed)
 			continue
 		}
-		a.blame(s.Growth, "%s grew by %s%s, %s of the heap's growth.", subject(s.Component), Size(s.Growth), a.heap.period(), percent(s.Growth, total))
+		a.blame(s.Growth, "%s grew by %s%s, %s of the heap's growth.", subject(s.Component), text.Bytes(s.Growth), a.heap.period(), percent(s.Growth, total))
 		a.advise(s.Component.Name)
 		if s.Component.Kind != suspect.Library && s.Component.Kind != suspect.Telemetry {
 			a.cannotKnow("A profile names code, not config: if the config has several components of one type, it does not say which.")
@@ -185,12 +186,12 @@ func (a *analysis) explainHeap() {
 
 func newSuspect(s suspect.Suspect) Suspect {
 	entry := Suspect{
-		Component: Plain(s.Component.Name), Title: Plain(s.Component.Title()), Function: Plain(s.Functions[0].Name),
+		Component: text.Printable(s.Component.Name), Title: text.Printable(s.Component.Title()), Function: text.Printable(s.Functions[0].Name),
 		GrowthBytes: s.Growth, InUseBytes: s.InUse, HeldDownstream: heldDownstream(s),
 	}
 	for i, f := range s.Functions[:min(len(s.Functions), maxFunctions)] {
 		if i == 0 || f.Growth >= noise {
-			entry.Functions = append(entry.Functions, Function{Plain(f.Name), f.Growth})
+			entry.Functions = append(entry.Functions, Function{text.Printable(f.Name), f.Growth})
 		}
 	}
 	return entry
@@ -226,7 +227,7 @@ func (a *analysis) explainGoroutines() {
 		a.cannotKnow("No goroutine profile shows the new goroutines, so their component is unknown.")
 	}
 	stacks := a.Memory[partStacks].GrowthBytes
-	a.observe("%s. Their stacks grew by %s.", sentence, Size(stacks))
+	a.observe("%s. Their stacks grew by %s.", sentence, text.Bytes(stacks))
 	a.cannotKnow("Goroutine stacks are in no heap profile, so the suspects' sizes leave them out.")
 	// What the goroutines hold on the heap is a symptom, so their stacks count double.
 	a.blame(2*stacks, "%s.", sentence)
@@ -240,14 +241,14 @@ func (a *analysis) explainRest() {
 	}
 	large := max(notable, a.grown/3)
 	if grown := a.Memory[partOutsideGo].GrowthBytes; grown >= large {
-		a.observe("Resident memory that Go does not manage grew by %s, and the Go heap by %s.", Size(grown), Size(a.Memory[partHeap].GrowthBytes))
+		a.observe("Resident memory that Go does not manage grew by %s, and the Go heap by %s.", text.Bytes(grown), text.Bytes(a.Memory[partHeap].GrowthBytes))
 		a.cannotKnow("Mapped files and cgo are in no Go profile, so the component behind the growth outside the heap is unknown.")
-		a.blame(grown, "Memory grew by %s outside the Go heap, where no profile can name a component.", Size(grown))
+		a.blame(grown, "Memory grew by %s outside the Go heap, where no profile can name a component.", text.Bytes(grown))
 		a.advise(causeOutsideHeap)
 	}
 	if grown := a.Memory[partOutsideProcess].GrowthBytes; grown >= large {
 		a.cannotKnow("The limit also covers other processes, tmpfs and kernel memory, which the collector cannot profile.")
-		a.blame(grown, "Memory under the same limit grew by %s outside the collector's process.", Size(grown))
+		a.blame(grown, "Memory under the same limit grew by %s outside the collector's process.", text.Bytes(grown))
 		a.advise(causeNeighbours)
 	}
 	if !outOfMemory(a.Outcome) || a.LimitBytes <= 0 {
@@ -255,8 +256,8 @@ func (a *analysis) explainRest() {
 	}
 	last := a.heap.last
 	if spare := last.Memory.Runtime - last.Memory.Stacks - last.Total; last.ForcedGC && last.GoMemLimit == 0 && spare > a.LimitBytes/3 {
-		a.observe("GOMEMLIMIT was not set, and Go kept %s beyond what was in use.", Size(spare))
-		a.blame(0, "Go kept %s that was no longer in use.", Size(spare))
+		a.observe("GOMEMLIMIT was not set, and Go kept %s beyond what was in use.", text.Bytes(spare))
+		a.blame(0, "Go kept %s that was no longer in use.", text.Bytes(spare))
 		a.advise(causeGarbage)
 	}
 	if len(a.causes) == 0 && a.heap.base.path != "" && a.grown < a.LimitBytes/5 {
@@ -277,7 +278,7 @@ func (a *analysis) conclude() {
 		a.Cause = "No component grew much."
 	}
 	if end, ok := suddenEnd(a.samples); ok && outOfMemory(a.Outcome) {
-		a.Cause += fmt.Sprintf(" The end was sudden: the last %s came within %s.", Size(end.bytes), Span(max(end.took, time.Second)))
+		a.Cause += fmt.Sprintf(" The end was sudden: the last %s came within %s.", text.Bytes(end.bytes), text.Duration(max(end.took, time.Second)))
 	}
 }
 
@@ -292,7 +293,7 @@ func (a *analysis) explainLimiter() {
 		return
 	}
 	used, limit := latest.Memory.Usage, latest.Memory.Limit
-	sentence := "memory_limiter refused data with " + Size(used) + " in use"
+	sentence := "memory_limiter refused data with " + text.Bytes(used) + " in use"
 	if limit > 0 {
 		sentence += ", " + percent(used, limit) + " of the limit"
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 // The plot's edges. X is in percent and Y in pixels, so that it fits any width and its text keeps its size.
@@ -59,7 +60,7 @@ func (r *Run) charts() []chart {
 	if end, ok := suddenEnd(samples); ok && r.Outcome.Died() {
 		last := samples[len(samples)-1].Time
 		i := slices.IndexFunc(samples, func(s profilestore.Sample) bool { return last.Sub(s.Time) <= end.window() })
-		charts = append(charts, r.plot("The last "+Span(last.Sub(samples[i].Time)), samples[i:]))
+		charts = append(charts, r.plot("The last "+text.Duration(last.Sub(samples[i].Time)), samples[i:]))
 	}
 	return charts
 }
@@ -97,14 +98,14 @@ func (r *Run) plot(title string, samples []profilestore.Sample) chart {
 	c.Area = fmt.Sprintf("%.2f,%.1f %s%.2f,%.1f", plotLeft, plotBottom, c.Usage, c.End.X, plotBottom)
 	if showLimit {
 		c.Limit = line(func(s profilestore.Sample) int64 { return s.Limit })
-		c.LimitLabel = mark{Y: y(samples[0].Limit), Label: "limit " + Size(samples[0].Limit)}
+		c.LimitLabel = mark{Y: y(samples[0].Limit), Label: "limit " + text.Bytes(samples[0].Limit)}
 	}
 	step := float64(1 << 20)
 	for top/step > 5 {
 		step *= 2
 	}
 	for size := 0.0; size <= top; size += step {
-		c.Sizes = append(c.Sizes, mark{Y: y(int64(size)), Label: Size(int64(size))})
+		c.Sizes = append(c.Sizes, mark{Y: y(int64(size)), Label: text.Bytes(int64(size))})
 	}
 	tick, layout := timeTick(span)
 	for t := from.Add(tick - 1).Truncate(tick); !t.After(from.Add(span)); t = t.Add(tick) {

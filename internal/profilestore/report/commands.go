@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 // Location says where the reader of a report finds the profiles. Set one field.
@@ -112,5 +113,5 @@ func quote(word string) string {
 	if bareWord.MatchString(word) {
 		return word
 	}
-	return "'" + strings.ReplaceAll(Plain(word), "'", `'\''`) + "'"
+	return "'" + strings.ReplaceAll(text.Printable(word), "'", `'\''`) + "'"
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/suspect"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 // failingStack matches the first goroutine of a traceback that was running, and captures its frames.
@@ -31,7 +32,7 @@ func (a *analysis) explainCrash() {
 			return
 		}
 		component, function := suspect.Owner(calls)
-		sentence = Plain("It failed in " + shortName(function) + " (" + component.Title() + ").")
+		sentence = text.Printable("It failed in " + shortName(function) + " (" + component.Title() + ").")
 		if !strings.HasPrefix(traceback, "panic") && !strings.HasPrefix(traceback, "SIG") {
 			a.cannotKnow("Go writes the reason for a fatal error, such as concurrent map writes or out of memory, to standard error alone: see the end of that run's own log.")
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/decode"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/suspect"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 // side is one profile of a diff. It is zero if there is none.
@@ -31,7 +32,7 @@ func (d diff) period() string {
 	if d.base.path == "" || between < time.Second {
 		return ""
 	}
-	return " in " + Span(between)
+	return " in " + text.Duration(between)
 }
 
 // readDiff tallies the last readable profile of a kind, and its baseline. No

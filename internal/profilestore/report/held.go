@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/suspect"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 // defaultConsumers is how many requests a sending_queue has in flight when it is behind.
@@ -30,7 +31,7 @@ func keepsState(s suspect.Suspect) bool {
 func (a *analysis) explainHeld(s suspect.Suspect, blamed []suspect.Suspect) {
 	title := s.Component.Title()
 	a.cannotKnow("A heap profile shows who allocated memory, not who holds it. The %s allocated this telemetry; a queue, a batch or another component further down kept it.", title)
-	a.blame(s.Growth, "%s of telemetry from the %s piled up%s, %s.", Size(s.Growth), title, a.heap.period(), a.findHolder(blamed))
+	a.blame(s.Growth, "%s of telemetry from the %s piled up%s, %s.", text.Bytes(s.Growth), title, a.heap.period(), a.findHolder(blamed))
 }
 
 // findHolder advises on the likeliest holder, and words where that is. The heap

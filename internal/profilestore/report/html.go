@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 // ContentSecurityPolicy is all that the page needs: it runs no script and loads nothing.
@@ -26,13 +27,13 @@ var (
 // page is parsed on first use, as most collectors never show it.
 var page = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"size": Size, "signed": signedSize, "span": Span, "stamp": stamp, "share": share, "percent": percent, "short": shortName,
+		"size": text.Bytes, "signed": signedSize, "span": text.Duration, "stamp": stamp, "share": share, "percent": percent, "short": shortName,
 		"charts":      func(r Run) []chart { return r.charts() },
 		"limitSource": func(source string) string { return limitSources[source] },
 		"who":         func(r Run) string { return r.who() },
 		"tone":        tone,
 		// Every other piece of a line of advice is a config key.
-		"pieces": func(text string) []string { return strings.Split(text, "`") },
+		"pieces": func(advice string) []string { return strings.Split(advice, "`") },
 		"odd":    func(i int) bool { return i%2 == 1 },
 	}).Parse(pageHTML))
 })

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 // Report covers several runs. Its JSON form is a stable interface.
@@ -94,7 +95,7 @@ func NewProblem(path string, err error) Problem {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return Problem{Plain(path), Plain(err.Error())}
+	return Problem{text.Printable(path), text.Printable(err.Error())}
 }
 
 func (p Problem) String() string { return p.Path + ": " + p.Error }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 // WriteJSON writes every run in full.
@@ -35,7 +37,7 @@ func (r *Report) WriteText(w io.Writer) error {
 		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 		for i := range others {
 			run := &others[i]
-			fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", run.ID, run.Outcome, Size(run.PeakBytes), run.Cause)
+			fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", run.ID, run.Outcome, text.Bytes(run.PeakBytes), run.Cause)
 		}
 		_ = table.Flush() // out keeps the error.
 	}
@@ -63,7 +65,7 @@ func (r *Run) writeText(out io.Writer) {
 		fmt.Fprintf(out, "  Collector  %s\n", who)
 	}
 	fmt.Fprintf(out, "  Outcome    %s\n", r.Outcome)
-	fmt.Fprintf(out, "  Last seen  %s, %s after its start\n", stamp(r.LastSeen), Span(r.LastSeen.Sub(r.Started)))
+	fmt.Fprintf(out, "  Last seen  %s, %s after its start\n", stamp(r.LastSeen), text.Duration(r.LastSeen.Sub(r.Started)))
 	fmt.Fprintf(out, "  Peak       %s\n", r.peakLine())
 
 	if r.Traceback != "" {

@@ -143,3 +143,14 @@ func Open(t testing.TB, dir string) *profilestore.Store {
 	t.Cleanup(func() { _ = store.Close() })
 	return store
 }
+
+// ReadProfile reads a whole stored profile with pprof's own parser, which has no bound on memory.
+func ReadProfile(t testing.TB, store *profilestore.Store, path string) *profile.Profile {
+	t.Helper()
+	f, err := store.Open(path)
+	require.NoError(t, err)
+	defer f.Close()
+	p, err := profile.Parse(f)
+	require.NoError(t, err, path)
+	return p
+}

@@ -48,18 +48,6 @@ const (
 	GoroutineCount = "goroutine"
 )
 
-// Heap sums the bytes in use of a profile that is in memory.
-func Heap(p *profile.Profile) (Tally, error) { return Sum(p, HeapBytes, held(p)) }
-
-func held(p *profile.Profile) Samples {
-	return func(visit func(*profile.Sample)) error {
-		for _, s := range p.Sample {
-			visit(s)
-		}
-		return nil
-	}
-}
-
 // Sum adds up one sample type. The samples refer to the tables of p.
 func Sum(p *profile.Profile, sampleType string, samples Samples) (Tally, error) {
 	column := slices.IndexFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == sampleType })

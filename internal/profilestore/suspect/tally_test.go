@@ -21,8 +21,17 @@ const (
 	helper  = corePath + "exporter/exporterhelper/internal"
 )
 
+func sum(p *profile.Profile, sampleType string) (Tally, error) {
+	return Sum(p, sampleType, func(visit func(*profile.Sample)) error {
+		for _, s := range p.Sample {
+			visit(s)
+		}
+		return nil
+	})
+}
+
 func heap(t require.TestingT, samples ...storetest.Sample) Tally {
-	sums, err := Heap(storetest.Heap(samples...))
+	sums, err := sum(storetest.Heap(samples...), HeapBytes)
 	require.NoError(t, err)
 	return sums
 }
@@ -101,7 +110,7 @@ func TestSendersAreCountedByWhatTheyWaitFor(t *testing.T) {
 		storetest.Sample{Stack: []string{corePath + "exporter/otlpexporter.(*baseExporter).pushLogs", helper + ".(*retrySender).Send"}, Value: 3},
 		storetest.Sample{Stack: []string{contrib + "exporter/prometheusexporter.serve"}, Value: 1},
 	)
-	sums, err := Sum(p, GoroutineCount, held(p))
+	sums, err := sum(p, GoroutineCount)
 	require.NoError(t, err)
 	assert.Equal(t, Senders{Idle: 10, Retrying: 7, Sending: map[Component]int64{{"otlpexporter", Exporter}: 3}}, sums.Senders)
 }
@@ -112,7 +121,7 @@ func TestNamesAreBounded(t *testing.T) {
 }
 
 func TestAProfileOfAnotherKindIsRefused(t *testing.T) {
-	_, err := Heap(storetest.Goroutines())
+	_, err := sum(storetest.Goroutines(), HeapBytes)
 	require.ErrorContains(t, err, "no inuse_space samples")
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/bundle"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/report"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 // BundlePath is the route of the bundle.
@@ -104,26 +105,26 @@ func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	store, err := rt.open()
 	if err != nil {
-		http.Error(w, "The snapshot directory cannot be read: "+report.Plain(err.Error()), http.StatusServiceUnavailable)
+		http.Error(w, "The snapshot directory cannot be read: "+text.Printable(err.Error()), http.StatusServiceUnavailable)
 		return
 	}
 	defer store.Close()
 	err = rt.serve(deadlineWriter{w}, r, store)
 	switch {
 	case errors.Is(err, report.ErrNoSuchRun), errors.Is(err, fs.ErrNotExist):
-		http.Error(w, report.Plain(err.Error()), http.StatusNotFound)
+		http.Error(w, text.Printable(err.Error()), http.StatusNotFound)
 	case err != nil:
-		http.Error(w, report.Plain(err.Error()), http.StatusInternalServerError)
+		http.Error(w, text.Printable(err.Error()), http.StatusInternalServerError)
 	}
 }
 
 // refusal names the way to the evidence that still works.
 func refusal(headroom, needed int64) string {
-	text := fmt.Sprintf("The collector is too near its memory limit: it has %s to spare, and this may take %s. ", report.Size(headroom), report.Size(needed))
+	message := fmt.Sprintf("The collector is too near its memory limit: it has %s to spare, and this may take %s. ", text.Bytes(headroom), text.Bytes(needed))
 	if headroom >= BundleMemory {
-		return text + `Run "bulkhead profiles report" on this URL, which does the work on your machine.`
+		return message + `Run "bulkhead profiles report" on this URL, which does the work on your machine.`
 	}
-	return text + `Run "bulkhead profiles report" or "bulkhead profiles serve" on the snapshot directory, outside the collector's container.`
+	return message + `Run "bulkhead profiles report" or "bulkhead profiles serve" on the snapshot directory, outside the collector's container.`
 }
 
 // deadlineWriter gives each write its own deadline, so that a large bundle outlasts the

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/report"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 func listCommand() *cobra.Command {
@@ -63,11 +64,11 @@ func (s *source) list(table io.Writer, id string) error {
 func writeRun(table io.Writer, run *profilestore.Run) {
 	limit := "-"
 	if run.Limit.Bytes > 0 {
-		limit = report.Size(run.Limit.Bytes)
+		limit = text.Bytes(run.Limit.Bytes)
 	}
-	fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%d\n", run.ID, run.Outcome, report.Plain(run.Service.Name),
-		run.LastSeen().UTC().Format(time.DateTime), report.Span(run.LastSeen().Sub(run.Started)),
-		report.Size(run.Peak().Usage), limit, run.SnapshotCount)
+	fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%d\n", run.ID, run.Outcome, text.Printable(run.Service.Name),
+		run.LastSeen().UTC().Format(time.DateTime), text.Duration(run.LastSeen().Sub(run.Started)),
+		text.Bytes(run.Peak().Usage), limit, run.SnapshotCount)
 }
 
 func writeSnapshot(table io.Writer, s profilestore.Snapshot) {
@@ -77,7 +78,7 @@ func writeSnapshot(table io.Writer, s profilestore.Snapshot) {
 	}
 	memory := "-\t-\t-"
 	if m := s.Memory; !m.Time.IsZero() {
-		memory = fmt.Sprintf("%s\t%s\t%d", report.Size(m.Usage), report.Size(m.HeapLive), m.Goroutines)
+		memory = fmt.Sprintf("%s\t%s\t%d", text.Bytes(m.Usage), text.Bytes(m.HeapLive), m.Goroutines)
 	}
 	fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", s.Name, s.Trigger, memory, strings.Join(kinds, ","))
 }

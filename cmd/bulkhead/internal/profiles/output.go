@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/report"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 // writeFile replaces a file only with a whole new one, as the old may be the only copy of the evidence.
@@ -44,6 +45,6 @@ func writeFile(cmd *cobra.Command, path string, write func(io.Writer) error) err
 	if err != nil {
 		return fmt.Errorf("writing %s", report.NewProblem(path, err))
 	}
-	fmt.Fprintln(cmd.ErrOrStderr(), "Wrote", report.Plain(path))
+	fmt.Fprintln(cmd.ErrOrStderr(), "Wrote", text.Printable(path))
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/bundle"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/report"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/web"
 )
 
@@ -37,7 +38,7 @@ type source struct {
 }
 
 func (s *source) open(ctx context.Context, arg string, stderr io.Writer) (err error) {
-	s.name, s.stderr = report.Plain(arg), stderr
+	s.name, s.stderr = text.Printable(arg), stderr
 	if lower := strings.ToLower(arg); strings.HasPrefix(lower, "http://") || strings.HasPrefix(lower, "https://") {
 		err = s.download(ctx, arg)
 	} else {
@@ -106,7 +107,7 @@ func (s *source) download(ctx context.Context, arg string) error {
 		s.name = "the URL" // It may hold a password.
 		return errors.Unwrap(err)
 	}
-	s.name = report.Plain(base.Redacted())
+	s.name = text.Printable(base.Redacted())
 	if s.runID == "" {
 		s.runID = base.Query().Get("run")
 	}

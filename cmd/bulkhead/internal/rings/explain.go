@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bulkhead-otel/bulkhead/internal/profilestore/report"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
 )
 
@@ -226,7 +226,7 @@ func (e *explained) writeText(w io.Writer) {
 	e.Baseline.writeText(w)
 	switch {
 	case e.Suspect:
-		fmt.Fprintf(w, "  Trend\tsuspected leak of %s a day\n", report.Size(int64(float64(e.GrowthBytesPerSecond)*(24*time.Hour).Seconds())))
+		fmt.Fprintf(w, "  Trend\tsuspected leak of %s a day\n", text.Bytes(int64(float64(e.GrowthBytesPerSecond)*(24*time.Hour).Seconds())))
 	case len(e.Trend) == 0:
 		fmt.Fprintln(w, "  Trend\tnot known yet")
 	default:
@@ -235,7 +235,7 @@ func (e *explained) writeText(w io.Writer) {
 	for _, f := range e.Trend {
 		sizes := make([]string, len(f.Bytes))
 		for i, bytes := range f.Bytes {
-			sizes[i] = report.Size(bytes)
+			sizes[i] = text.Bytes(bytes)
 		}
 		note := ""
 		if f.Rising {
@@ -259,6 +259,6 @@ func windowName(seconds int64) string {
 func (b *baseline) writeText(w io.Writer) {
 	if b != nil {
 		fmt.Fprintf(w, "  Baseline\t%.3f cores and %s over an hour; %.3f cores and %s over a day\n",
-			b.CoresHour, report.Size(b.BytesHour), b.CoresDay, report.Size(b.BytesDay))
+			b.CoresHour, text.Bytes(b.BytesHour), b.CoresDay, text.Bytes(b.BytesDay))
 	}
 }

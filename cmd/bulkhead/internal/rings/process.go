@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bulkhead-otel/bulkhead/internal/profilestore/report"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
 )
 
@@ -65,7 +65,7 @@ func utc(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }
 func stamp(t time.Time) string { return t.Format(time.DateTime) }
 
 // cell keeps a user's text from acting on the terminal or on the table.
-func cell(s string) string { return cmp.Or(report.Plain(s), "-") }
+func cell(s string) string { return cmp.Or(text.Printable(s), "-") }
 
 func (p *process) cores() string {
 	if p.CPUCores == nil {
@@ -78,5 +78,5 @@ func (p *process) memory() string {
 	if p.MemoryBytes == nil {
 		return "-"
 	}
-	return report.Size(*p.MemoryBytes)
+	return text.Bytes(*p.MemoryBytes)
 }
