@@ -10,20 +10,28 @@ BUILDER_CONFIG ?= cmd/otelcol-bulkhead/builder-config.yaml
 export PATH := $(TOOLS):$(PATH)
 
 RELEASED := $(patsubst %/go.mod,%,$(filter-out _build/% internal/e2e/% internal/tools/%,$(wildcard */*/go.mod)))
-MODULES ?= $(RELEASED) internal/e2e
+MODULES ?= $(RELEASED) internal/e2e internal/tools
 SOURCES := $(shell find $(RELEASED) -type f -not -name '*_test.go' -not -name '*.md' -not -path '*/testdata/*')
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+
+# STRICT=1 runs tests as CI does: a skip fails unless it is in .ci/allowed-skips. It needs jq.
+ifeq ($(STRICT),1)
+GO_TEST := $(CURDIR)/.ci/go-test
+test-unit test-e2e drill: $(TOOLS)/gotestsum
+else
+GO_TEST := go test
+endif
 
 # $(call each,MODULES,COMMAND) runs the command in each module, and stops at the first failure.
 each = @set -e; for m in $(1); do echo "== $$m"; (cd $$m && $(2)); done
 # $(call e2e,FLAGS) runs one package at a time, as each measures or loads the whole host.
-e2e = cd internal/e2e && go test -p 1 -count 1 $(1) ./$(ONLY)...
+e2e = cd internal/e2e && $(GO_TEST) -p 1 -count 1 $(1) ./$(ONLY)...
 
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .PHONY: build run test test-unit test-e2e bench drill drill-oom-kill demo-oom soak \
-	generate check-generated lint vet tidy check-tidy check-versions cross release dist clean
+	generate check-generated lint vet tidy check-tidy check-versions check-api cross release dist clean
 
 build: bin/otelcol-bulkhead bin/bulkhead
 
@@ -39,7 +47,7 @@ test: test-unit test-e2e
 
 # RACE=1 adds the race detector, which needs a C compiler.
 test-unit:
-	$(call each,$(filter-out internal/e2e,$(MODULES)),$(if $(filter 1,$(RACE)),CGO_ENABLED=1 go test -race,go test) ./...)
+	$(call each,$(filter-out internal/e2e,$(MODULES)),$(if $(filter 1,$(RACE)),CGO_ENABLED=1 $(GO_TEST) -race,$(GO_TEST)) ./...)
 
 test-e2e: build
 	$(call e2e,)
@@ -83,6 +91,7 @@ TOOL_builder := go.opentelemetry.io/collector/cmd/builder
 TOOL_mdatagen := go.opentelemetry.io/collector/cmd/mdatagen
 TOOL_multimod := go.opentelemetry.io/build-tools/multimod
 TOOL_golangci-lint := github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+TOOL_gotestsum := gotest.tools/gotestsum
 TOOL_benchstat := golang.org/x/perf/cmd/benchstat
 $(CURDIR)/.tools/%: internal/tools/go.mod
 	@echo "Building the tool $*"
@@ -103,16 +112,21 @@ vet:
 # A module is tidied after those that it requires.
 SHARED = $(filter internal/%,$(filter $(RELEASED),$(MODULES)))
 tidy:
-	$(call each,$(SHARED) $(filter-out $(SHARED),$(MODULES)) internal/tools,go mod tidy)
+	$(call each,$(SHARED) $(filter-out $(SHARED),$(MODULES)),go mod tidy)
 
 check-tidy:
-	$(call each,$(MODULES) internal/tools,go mod tidy -diff)
+	$(call each,$(MODULES),go mod tidy -diff)
 
 check-versions: $(TOOLS)/multimod
 	$(TOOLS)/multimod verify
 
+check-api:
+	@set -e; released=$$(mktemp -d); trap 'rm -rf $$released' EXIT; \
+	git archive $$(cat .ci/released-commit) | tar -x -C $$released; \
+	go -C internal/tools run ./apicheck $$released $(CURDIR)
+
 cross:
-	$(call each,$(MODULES),for p in $(PLATFORMS); do GOOS=$${p%/*} GOARCH=$${p#*/} go build ./... || exit; done)
+	$(call each,$(filter-out internal/tools,$(MODULES)),for p in $(PLATFORMS); do GOOS=$${p%/*} GOARCH=$${p#*/} go build ./... || exit; done)
 
 release: check-versions
 	@scripts/release.sh '$(VERSION)' $(RELEASED)
