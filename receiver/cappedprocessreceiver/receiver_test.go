@@ -73,25 +73,36 @@ func TestShutdownEndsEverySeriesUnlessMarkersAreOff(t *testing.T) {
 	})
 }
 
+// refusingIn is a pipeline that refuses the batches of some minutes, counted from now, as memory_limiter may.
+func refusingIn(t *testing.T, next consumer.Metrics, minutes ...int) consumer.Metrics {
+	began := time.Now()
+	limiter, err := consumer.NewMetrics(func(ctx context.Context, md pmetric.Metrics) error {
+		if slices.Contains(minutes, int(time.Since(began).Minutes())) {
+			return assert.AnError
+		}
+		return next.ConsumeMetrics(ctx, md)
+	})
+	require.NoError(t, err)
+	return limiter
+}
+
+// hostWithABriefProcess has a process with PID 2, which only the first scrape sees.
+func hostWithABriefProcess() *sourcetest.Host {
+	began := time.Now()
+	host := sourcetest.NewHost()
+	host.Spawn(2, 1, "brief", 64<<20)
+	host.OnVisit = func(int32) {
+		if time.Now().After(began) {
+			delete(host.Processes, 2)
+		}
+	}
+	return host
+}
+
 func TestMarkersThatThePipelineRefusedAreSentAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var accepted consumertest.MetricsSink
-		began := time.Now()
-		limiter, err := consumer.NewMetrics(func(ctx context.Context, md pmetric.Metrics) error {
-			if minute := time.Since(began) / time.Minute; minute == 1 || minute == 2 {
-				return assert.AnError
-			}
-			return accepted.ConsumeMetrics(ctx, md)
-		})
-		require.NoError(t, err)
-		host := sourcetest.NewHost()
-		host.Spawn(2, 1, "brief", 64<<20)
-		host.OnVisit = func(int32) {
-			if time.Now().After(began) {
-				delete(host.Processes, 2)
-			}
-		}
-		r, _ := startReceiver(t, "max_groups: 0", host, limiter)
+		r, _ := startReceiver(t, "max_groups: 0", hostWithABriefProcess(), refusingIn(t, &accepted, 1, 2))
 		time.Sleep(4*time.Minute + time.Second)
 		require.NoError(t, r.Shutdown(t.Context()))
 
@@ -121,22 +132,8 @@ func (f failingAt) Host() (source.Host, error) {
 func TestTheEmptyBatchOfAFailedScrapeDoesNotStandForRefusedMarkers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var accepted consumertest.MetricsSink
-		began := time.Now()
-		limiter, err := consumer.NewMetrics(func(ctx context.Context, md pmetric.Metrics) error {
-			if time.Since(began)/time.Minute == 1 {
-				return assert.AnError
-			}
-			return accepted.ConsumeMetrics(ctx, md)
-		})
-		require.NoError(t, err)
-		host := sourcetest.NewHost()
-		host.Spawn(2, 1, "brief", 64<<20)
-		host.OnVisit = func(int32) {
-			if time.Now().After(began) {
-				delete(host.Processes, 2)
-			}
-		}
-		r, _ := startReceiver(t, "max_groups: 0", failingAt{Source: host, from: began.Add(2 * time.Minute)}, limiter)
+		src := failingAt{Source: hostWithABriefProcess(), from: time.Now().Add(2 * time.Minute)}
+		r, _ := startReceiver(t, "max_groups: 0", src, refusingIn(t, &accepted, 1))
 		time.Sleep(3*time.Minute + time.Second)
 		require.NoError(t, r.Shutdown(t.Context()))
 

@@ -21,7 +21,7 @@ import (
 )
 
 // idlers are processes called cp-idle. A later one is a little larger: too little to take a seat
-// from its holder, but enough to win it when a new run gives out the seats afresh.
+// from an earlier one, but enough to win it when a new run gives out the seats afresh.
 type idlers struct {
 	program string
 	padding []string
