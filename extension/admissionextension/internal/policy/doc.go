@@ -15,5 +15,6 @@
 // rest of the collector holds (headroom.go). When little is left, the door closes.
 //
 // door.go has the steps of a request, pool.go the order of a line, line.go its length,
-// senders.go the ranking of senders, and uploads.go the limits on slow and growing uploads.
+// senders.go the ranking of senders, uploads.go the limits on slow and growing uploads,
+// and concurrency.go the limit that applies when the cores run out before the memory does.
 package policy

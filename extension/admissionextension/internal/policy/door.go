@@ -25,6 +25,9 @@ type Door struct {
 	retainedBeforeLine int64
 	shortLineUntil     time.Time
 
+	// cpuLimit caps the processing pool while the cores are the bottleneck. It is 0 otherwise.
+	cpuLimit   int64
+	cpuBoundAt time.Time
 	// usualSize is the size of the largest recent body.
 	usualSize int64
 
@@ -104,6 +107,9 @@ func (d *Door) Abandon(now time.Time, r *Request) {
 func (d *Door) Leave(now time.Time, r *Request) {
 	if r.sender == nil {
 		return
+	}
+	if r.held.pool == &d.processing {
+		d.adaptConcurrency(now, r)
 	}
 	d.withdraw(now, r)
 	r.sender.requests--
@@ -235,9 +241,9 @@ func (d *Door) admit(now time.Time) {
 func (d *Door) grant(now time.Time, r *Request) {
 	c := r.wanted
 	d.leaveLine(now, r)
+	r.since = now
 	if c.pool.stage == Upload {
 		r.hold(c, 0)
-		r.since = now
 		d.reading = append(d.reading, r)
 		return
 	}

@@ -12,8 +12,8 @@ import (
 type Heap struct {
 	// Limit is the memory use at which the process is killed.
 	Limit int64
-	// Cores is the runtime's GOMAXPROCS.
-	Cores int
+	// Cores is the runtime's GOMAXPROCS, and Runnable the number of goroutines that wait for a core.
+	Cores, Runnable int
 	// GoMemLimit and GCPercent are the runtime's GOMEMLIMIT and GOGC.
 	GoMemLimit, GCPercent int64
 	// Live is what the last garbage collection found in use.
@@ -93,10 +93,7 @@ func (d *Door) Observe(now time.Time, heap Heap) {
 		h.closed = false
 	}
 
-	d.uploads.capacity = h.budget / 3
-	d.uploads.largest = d.MaxAllowance() + minClaim
-	d.processing.capacity = h.budget - d.uploads.capacity
-	d.processing.largest = h.budget
+	d.divideBudget(now)
 	d.forget(now)
 	d.watchLine(now)
 	d.admit(now)

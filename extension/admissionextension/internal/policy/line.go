@@ -15,7 +15,9 @@ const (
 	maxLine = 4096
 
 	// waitersPerCore is about how many large requests a core processes in a second.
-	waitersPerCore = 32
+	// slowWaitersPerCore takes its place once requests have proved to take much more CPU.
+	waitersPerCore     = 32
+	slowWaitersPerCore = 2
 
 	// decompressorBytes is the window of a zstd decompressor that has read a large body.
 	decompressorBytes = 8 << 20
@@ -52,7 +54,11 @@ func (d *Door) refusalOnArrival(r *Request) Reason {
 			}
 		}
 	}
-	if before >= max(waitersPerCore*d.headroom.latest.Cores, d.recentAdmissions) {
+	perCore := waitersPerCore
+	if d.cpuLimit > 0 {
+		perCore = slowWaitersPerCore
+	}
+	if before >= max(perCore*d.headroom.latest.Cores, d.recentAdmissions) {
 		return LineFull
 	}
 	return ""

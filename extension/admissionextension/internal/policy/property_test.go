@@ -69,8 +69,11 @@ func TestNothingLeaksAndNothingWaitsForEver(t *testing.T) {
 				w.leave(c)
 				clients = slices.DeleteFunc(clients, func(other *client) bool { return other == c })
 			},
-			"collect": func(t *rapid.T) { w.collect(bytes(t, 300)) },
-			"reload":  func(t *rapid.T) { w.SetStopping(w.now, rapid.IntRange(0, 3).Draw(t, "stopping") == 0) },
+			"collect": func(t *rapid.T) {
+				w.heap.Runnable = rapid.IntRange(0, 2*w.heap.Cores).Draw(t, "runnable")
+				w.collect(bytes(t, 300))
+			},
+			"reload": func(t *rapid.T) { w.SetStopping(w.now, rapid.IntRange(0, 3).Draw(t, "stopping") == 0) },
 			"pass": func(t *rapid.T) {
 				w.pass(time.Duration(rapid.IntRange(1, 4000).Draw(t, "ms"))*time.Millisecond, bytes(t, 300))
 				before = w.Stats()

@@ -60,7 +60,7 @@ type Request struct {
 	held, wanted claim
 	// inHeap is how much of the held claim is taken to be real memory, and not only reserved.
 	inHeap int64
-	// since is when the present wait or upload began.
+	// since is when the present wait, upload or processing began.
 	since  time.Time
 	waited time.Duration
 }

@@ -42,12 +42,14 @@ func Heap(limit int64) policy.Heap {
 		{Name: "/gc/heap/allocs:bytes"},
 		{Name: "/gc/cycles/total:gc-cycles"},
 		{Name: "/sched/gomaxprocs:threads"},
+		{Name: "/sched/goroutines/runnable:goroutines"},
 	}
 	metrics.Read(samples)
 	value := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
 	return policy.Heap{
 		Limit:       limit,
 		Cores:       int(value(6)),
+		Runnable:    int(value(7)),
 		GoMemLimit:  value(0),
 		GCPercent:   value(1),
 		Live:        value(2),
