@@ -79,13 +79,25 @@ func ordinarySpans(n int) ptrace.Traces {
 // request is encoded once and sent many times, so that the clients take little of the machine.
 type request struct {
 	transport
-	body  []byte
-	spans int
+	path, contentType string
+	body              []byte
+	// endpoint is empty for the gateway's first receiver.
+	endpoint string
 }
 
+// newRequest returns an OTLP request.
 func newRequest(t *testing.T, tr transport, td ptrace.Traces) request {
 	body, err := new(ptrace.ProtoMarshaler).MarshalTraces(td)
 	require.NoError(t, err)
+	if tr.protocol == "grpc" {
+		return tr.request(t, "/opentelemetry.proto.collector.trace.v1.TraceService/Export", "application/grpc", body)
+	}
+	return tr.request(t, "/v1/traces", "application/x-protobuf", body)
+}
+
+// request compresses and frames a body.
+func (tr transport) request(t *testing.T, path, contentType string, body []byte) request {
+	var err error
 	if tr.compression != "" {
 		var compressed bytes.Buffer
 		var w io.WriteCloser = gzip.NewWriter(&compressed)
@@ -103,7 +115,7 @@ func newRequest(t *testing.T, tr transport, td ptrace.Traces) request {
 		prefix := []byte{byte(min(len(tr.compression), 1))}
 		body = append(binary.BigEndian.AppendUint32(prefix, uint32(len(body))), body...)
 	}
-	return request{transport: tr, body: body, spans: td.SpanCount()}
+	return request{transport: tr, path: path, contentType: contentType, body: body}
 }
 
 // client has connections of its own. It speaks gRPC as plain HTTP/2, in order to send bytes that are already compressed.
@@ -155,14 +167,15 @@ func (a answer) pause(ctx context.Context) bool {
 }
 
 func (c *client) post(ctx context.Context, r request, body io.Reader) answer {
-	url := "http://" + c.gateway.http + "/v1/traces"
-	header := http.Header{"Content-Type": {"application/x-protobuf"}, "Content-Encoding": {r.compression}}
+	endpoint := c.gateway.http
+	header := http.Header{"Content-Encoding": {r.compression}}
 	if r.protocol == "grpc" {
-		url = "http://" + c.gateway.grpc + "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
-		header = http.Header{"Content-Type": {"application/grpc"}, "Grpc-Encoding": {cmp.Or(r.compression, "identity")}}
+		endpoint = c.gateway.grpc
+		header = http.Header{"Grpc-Encoding": {cmp.Or(r.compression, "identity")}}
 	}
+	header.Set("Content-Type", r.contentType)
 	header.Set("X-Tenant", c.tenant)
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, url, body)
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+cmp.Or(r.endpoint, endpoint)+r.path, body)
 	if err != nil {
 		return answer{permanent: true}
 	}
@@ -179,7 +192,7 @@ func (c *client) post(ctx context.Context, r request, body io.Reader) answer {
 	}
 	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
 	retryable := response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable
-	accepted := response.StatusCode == http.StatusOK
+	accepted := response.StatusCode == http.StatusOK || response.StatusCode == http.StatusAccepted
 	return answer{accepted: accepted, permanent: !accepted && !retryable, retryAfter: time.Duration(seconds) * time.Second}
 }
 
