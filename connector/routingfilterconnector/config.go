@@ -17,6 +17,14 @@ type (
 	Table = rules.RouteTable
 	// Rule is one named line of a table.
 	Rule = rules.RouteRule
+	// Action says what becomes of the items that a rule takes.
+	Action = rules.Action
+)
+
+// The actions of a rule. One that names no action routes.
+const (
+	Route Action = rules.Route
+	Drop  Action = rules.Drop
 )
 
 // Validate reports every error at once, each with its YAML key.

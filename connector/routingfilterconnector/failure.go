@@ -29,7 +29,7 @@ func combine[B rules.Batch](failures []failure[B]) error {
 	)
 	for _, f := range failures {
 		if retryable && consumererror.IsPermanent(f.err) {
-			f.err = errors.New(f.err.Error())
+			f.err = errors.New(f.err.Error()) // Only its text stays, or the joined error would count as permanent.
 		} else if logs, ok := any(f).(failure[plog.Logs]); ok && retryable {
 			refused = append(refused, logs)
 		}
@@ -41,8 +41,8 @@ func combine[B rules.Batch](failures []failure[B]) error {
 	return errors.Join(errs...)
 }
 
-// refusedLogs tells a receiver with retry_on_failure, which only receivers of logs have, what to
-// send again. It would otherwise send the incoming batch, out of which the parts were moved.
+// refusedLogs tells a receiver with retry_on_failure which records to send again. Only receivers of logs have that
+// setting. Without this error, one would send the incoming batch again, from which the records have been moved out.
 type refusedLogs struct {
 	error
 	failures []failure[plog.Logs]
@@ -50,7 +50,7 @@ type refusedLogs struct {
 
 func (r *refusedLogs) Unwrap() error { return r.error }
 
-// As gathers the records only for a caller that asks, and so would have read them anyway.
+// As copies the refused records into one batch. That work is done only for a caller that asks for them.
 func (r *refusedLogs) As(target any) bool {
 	wanted, ok := target.(*consumererror.Logs)
 	if !ok {

@@ -103,7 +103,7 @@ func sinks[B rules.Batch, C any, F ~func(context.Context, B) error](
 	return all
 }
 
-func (h *harness[B]) tally(t *testing.T) rulestest.Tally {
+func (h *harness[B]) counts(t *testing.T) rulestest.Counts {
 	var all metricdata.ResourceMetrics
 	require.NoError(t, h.telemetry.Reader.Collect(t.Context(), &all))
 	return rulestest.Counted(all, "otelcol_connector_routingfilter_")

@@ -41,24 +41,29 @@ func agreeWithOracle[B rules.Batch](t *testing.T) {
 
 // checkSeed returns the number of batches of which two pipelines got different parts.
 func checkSeed[B rules.Batch](t *testing.T, seed uint64) (split int) {
-	signal, g, random := rules.SignalOf[B](), rulestest.NewGenerator(seed), rand.New(rand.NewPCG(seed, 1))
+	signal := rules.SignalOf[B]()
+	g := rulestest.NewGenerator(seed)
+	random := rand.New(rand.NewPCG(seed, 1))
 	ids := pipelineIDs(t, signal, "a", "b", "c", "d")
 	some := func() []pipeline.ID {
 		return slices.DeleteFunc(slices.Clone(ids), func(pipeline.ID) bool { return random.IntN(3) > 0 })
 	}
 	mode := []ottl.ErrorMode{ottl.IgnoreError, ottl.SilentError, ottl.PropagateError}[seed%3]
 	list := g.Rules(signal)
-	oracle, err := rulestest.NewOracle(signal, mode, list) // which shares list, and so sees the actions set below
+	oracle, err := rulestest.NewOracle(signal, mode, list) // It shares list, and so sees the actions set below.
 	require.NoError(t, err)
 
 	table := Table{DefaultPipelines: some()}
 	var destinations [][]pipeline.ID
 	for i := range list {
 		to := some()
-		if list[i].Action = rules.Route; len(to) == 0 || oracle.OnEvents(i) {
-			list[i].Action, to = rules.Drop, nil
+		list[i].Action = Route
+		if len(to) == 0 || oracle.OnEvents(i) {
+			list[i].Action = Drop
+			to = nil
 		}
-		table.Rules, destinations = append(table.Rules, Rule{Rule: list[i], Pipelines: to}), append(destinations, to)
+		table.Rules = append(table.Rules, Rule{Rule: list[i], Pipelines: to})
+		destinations = append(destinations, to)
 	}
 	destinations = append(destinations, table.DefaultPipelines)
 	cfg := &Config{}
@@ -75,7 +80,7 @@ func checkSeed[B rules.Batch](t *testing.T, seed uint64) (split int) {
 				func(i int) bool { return slices.Contains(destinations[i], id) }, func(i int) bool { return len(destinations[i]) == 0 }))
 		}
 		clear(b.got)
-		before := b.tally(t)
+		before := b.counts(t)
 		err := b.consume(t.Context(), batch)
 		if wants[0].Refused {
 			require.True(t, consumererror.IsPermanent(err), "%v", err)
@@ -83,7 +88,7 @@ func checkSeed[B rules.Batch](t *testing.T, seed uint64) (split int) {
 			continue
 		}
 		require.NoError(t, err)
-		require.Equal(t, wants[0].Tally, b.tally(t).Since(before))
+		require.Equal(t, wants[0].Counts, b.counts(t).Since(before))
 
 		texts := map[string]bool{}
 		for i, id := range ids {

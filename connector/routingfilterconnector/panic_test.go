@@ -27,7 +27,8 @@ func (h *statusHost) Report(event *componentstatus.Event) {
 }
 
 func TestPanicRefusesOneBatchAndReportsAStatus(t *testing.T) {
-	cfg, host := &Config{}, new(statusHost)
+	cfg := &Config{}
+	host := new(statusHost)
 	cfg.Logs.DefaultPipelines = pipelineIDs(t, rules.Logs, "all")
 	h, err := create[plog.Logs](t, cfg, cfg.Logs.DefaultPipelines)
 	require.NoError(t, err)

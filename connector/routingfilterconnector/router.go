@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/connector"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/consumer/consumererror"
@@ -21,12 +20,15 @@ import (
 
 	"github.com/bulkhead-otel/bulkhead/connector/routingfilterconnector/internal/metadata"
 	"github.com/bulkhead-otel/bulkhead/internal/rules"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/apply"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/errtext"
 )
 
 // A router is the connector of one signal.
 type router[B rules.Batch] struct {
 	component.ShutdownFunc
-	sorter  *rules.Sorter[B]
+	table   *rules.Table
+	applier *apply.Applier[B]
 	outputs []func(context.Context, B) error
 	logger  *zap.Logger
 	unused  []string // pipelines that have the connector as a receiver, and are named by no rule
@@ -48,10 +50,11 @@ func newRouter[B rules.Batch, C any](set connector.Settings, cfg *Config, next C
 	if !ok {
 		return nil, fmt.Errorf("the next consumer, a %T, cannot select pipelines", next)
 	}
-	r := &router[B]{logger: set.Logger}
-	if r.unused, err = checkWiring(signal, table, pipelines.PipelineIDs()); err != nil {
+	unused, err := checkWiring(signal, table, pipelines.PipelineIDs())
+	if err != nil {
 		return nil, err
 	}
+	r := &router[B]{table: table, logger: set.Logger, unused: unused}
 	for _, ids := range table.Outputs() {
 		c, consumerErr := pipelines.Consumer(ids...)
 		if consumerErr != nil {
@@ -68,7 +71,7 @@ func newRouter[B rules.Batch, C any](set connector.Settings, cfg *Config, next C
 	if err != nil {
 		return nil, err
 	}
-	r.sorter = rules.NewSorter[B](table, rules.Telemetry{
+	r.applier = rules.NewApplier[B](table, apply.Telemetry{
 		Logger:     set.Logger,
 		Component:  attribute.String("connector", set.ID.String()),
 		Items:      telemetry.ConnectorRoutingfilterItems,
@@ -80,23 +83,25 @@ func newRouter[B rules.Batch, C any](set connector.Settings, cfg *Config, next C
 
 // checkWiring compares the pipelines that a table names with those that receive from the connector.
 func checkWiring(signal rules.Signal, table *rules.Table, connected []pipeline.ID) (unused []string, err error) {
-	list, fallback := table.Rules(), table.Default().Pipelines
-	if len(list) == 0 && len(fallback) == 0 {
-		return nil, fmt.Errorf("%[1]s: the connector is in a %[1]s pipeline, but has neither `rules` nor `default_pipelines` for them, and would drop everything", signal)
+	list := table.Rules()
+	defaults := table.Default().Pipelines
+	if len(list) == 0 && len(defaults) == 0 {
+		return nil, fmt.Errorf("'%[1]s': the connector is in a %[1]s pipeline, but has neither `rules` nor `default_pipelines` for them, and would drop everything", signal)
 	}
 	var errs []error
 	named := map[pipeline.ID]bool{}
 	check := func(key string, ids []pipeline.ID) {
 		for _, id := range ids {
-			if named[id] = true; !slices.Contains(connected, id) {
-				errs = append(errs, fmt.Errorf("%s::%s: there is no pipeline %q with this connector among its receivers", signal, key, id))
+			named[id] = true
+			if !slices.Contains(connected, id) {
+				errs = append(errs, fmt.Errorf("%s: there is no pipeline %q with this connector among its receivers", key, id))
 			}
 		}
 	}
 	for i, rule := range list {
-		check(fmt.Sprintf("rules[%d] (%q): pipelines", i, rule.Name), rule.Pipelines)
+		check(errtext.RuleKey{List: string(signal) + "::rules", Index: i, Name: rule.Name}.Of("pipelines"), rule.Pipelines)
 	}
-	check("default_pipelines", fallback)
+	check(fmt.Sprintf("'%s::default_pipelines'", signal), defaults)
 	for _, id := range connected {
 		if !named[id] {
 			unused = append(unused, id.String())
@@ -107,14 +112,8 @@ func checkWiring(signal rules.Signal, table *rules.Table, connected []pipeline.I
 }
 
 func (r *router[B]) Start(_ context.Context, host component.Host) error {
-	r.sorter.OnStatus(func(err error) {
-		event := componentstatus.NewEvent(componentstatus.StatusOK)
-		if err != nil {
-			event = componentstatus.NewRecoverableErrorEvent(err)
-		}
-		componentstatus.ReportStatus(host, event)
-	})
-	r.sorter.LogWarnings()
+	r.applier.ReportStatusTo(host)
+	rules.LogWarnings(r.logger, r.table)
 	if len(r.unused) > 0 {
 		r.logger.Warn("No rule sends anything to some pipelines", zap.String("pipelines", strings.Join(r.unused, ", ")))
 	}
@@ -127,9 +126,9 @@ func (*router[B]) Capabilities() consumer.Capabilities {
 
 // consume offers each output its part, whatever the others answer.
 func (r *router[B]) consume(ctx context.Context, batch B) error {
-	result, err := r.sorter.Sort(ctx, batch)
+	result, err := r.applier.Apply(ctx, batch)
 	if err != nil {
-		return consumererror.NewPermanent(err) // the same data would fail again
+		return consumererror.NewPermanent(err) // The same data would fail again.
 	}
 	var failures []failure[B]
 	for _, part := range result.Parts {

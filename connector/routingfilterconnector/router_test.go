@@ -60,11 +60,12 @@ func TestItemsAreCountedByRuleAndAction(t *testing.T) {
 		assert.Contains(t, label["connector"], "routingfilter")
 		got = append(got, fmt.Sprintf("%s %s %s %d", label["otel.signal"], label["rule"], label["action"], p.Value))
 	}
-	assert.ElementsMatch(t, []string{"logs trial dry_run 5", "logs a route 1", "logs both route 1", "logs noise drop 2", "logs default route 1"}, got)
+	assert.ElementsMatch(t, []string{"logs dry dry_run 5", "logs a route 1", "logs both route 1", "logs noise drop 2", "logs default route 1"}, got)
 }
 
 func TestDataIsMovedAndCopiedOnlyForASecondDestination(t *testing.T) {
-	h, ld := startBodies(t), records("a", "b", "both", "other")
+	h := startBodies(t)
+	ld := records("a", "b", "both", "other")
 	for _, r := range each(ld, func(r plog.LogRecord) plog.LogRecord { return r }) {
 		r.Attributes().PutInt("k", 1)
 	}
@@ -83,7 +84,8 @@ func TestDataIsMovedAndCopiedOnlyForASecondDestination(t *testing.T) {
 }
 
 func TestPipelinesThatAlwaysGetTheSameShareOneBatch(t *testing.T) {
-	h, ld := start[plog.Logs](t, load(t, "twins"), pipelineIDs(t, rules.Logs, "a", "b")), records("a")
+	h := start[plog.Logs](t, load(t, "twins"), pipelineIDs(t, rules.Logs, "a", "b"))
+	ld := records("a")
 	require.NoError(t, h.consume(t.Context(), ld))
 	assert.Equal(t, map[plog.Logs]bool{ld: true}, map[plog.Logs]bool{*h.got["a"]: true, *h.got["b"]: true})
 	assert.True(t, ld.IsReadOnly())
@@ -91,7 +93,8 @@ func TestPipelinesThatAlwaysGetTheSameShareOneBatch(t *testing.T) {
 
 func TestFailingPipelineKeepsNothingFromTheOthers(t *testing.T) {
 	for _, name := range []string{"a", "b", "rest"} {
-		h, full := startBodies(t), errors.New("the queue is full")
+		h := startBodies(t)
+		full := errors.New("the queue is full")
 		h.answers[name] = full
 		err := h.consume(t.Context(), records("a", "b", "both", "other"))
 		require.ErrorIs(t, err, full)
@@ -131,11 +134,11 @@ func TestErrorSaysWhatCanBeSentAgain(t *testing.T) {
 
 func TestBadWiringIsRefused(t *testing.T) {
 	_, err := create[plog.Logs](t, load(t, "bodies"), pipelineIDs(t, rules.Logs, "a"))
-	require.ErrorContains(t, err, `logs::rules[2] ("b"): pipelines: there is no pipeline "logs/b"`)
-	require.ErrorContains(t, err, `logs::default_pipelines: there is no pipeline "logs/rest"`)
+	require.ErrorContains(t, err, `'logs::rules::2::pipelines' (rule "b"): there is no pipeline "logs/b"`)
+	require.ErrorContains(t, err, `'logs::default_pipelines': there is no pipeline "logs/rest"`)
 
 	_, err = create[ptrace.Traces](t, load(t, "bodies"), pipelineIDs(t, rules.Traces, "a"))
-	require.ErrorContains(t, err, "traces: the connector is in a traces pipeline, but has neither")
+	require.ErrorContains(t, err, "'traces': the connector is in a traces pipeline, but has neither")
 }
 
 func TestWarningsWaitForStart(t *testing.T) {

@@ -55,13 +55,13 @@ func TestTableThatMultipliesStaysSmallAndGivesTheSameAnswers(t *testing.T) {
 			assert.Less(t, heapMiB()-before, 96)
 
 			core, logs := observer.New(zap.InfoLevel)
-			telemetry, tally := counted(zap.New(core))
-			sorter := rules.NewSorter[plog.Logs](table, telemetry)
-			sorter.LogWarnings()
+			telemetry, counts := counted(zap.New(core))
+			applier := rules.NewApplier[plog.Logs](table, telemetry)
+			rules.LogWarnings(telemetry.Logger, table)
 			assert.Equal(t, 1, logs.FilterMessageSnippet("tried in turn").Len())
-			_, err := sorter.Sort(t.Context(), records(t, c.first, c.last, c.first+"x", c.last+"x"))
+			_, err := applier.Apply(t.Context(), records(t, c.first, c.last, c.first+"x", c.last+"x"))
 			require.NoError(t, err)
-			assert.Equal(t, rulestest.Tally{"items r": 2, "items default": 2}, tally)
+			assert.Equal(t, rulestest.Counts{"items r": 2, "items default": 2}, counts)
 		})
 	}
 }
@@ -83,7 +83,7 @@ func TestLongRunOfEqualitiesIsIndexedOnlySoDeep(t *testing.T) {
 			record.Attributes().PutInt(key, 1)
 		}
 	}
-	result, err := rules.NewSorter[plog.Logs](table, uncounted()).Sort(t.Context(), batch)
+	result, err := rules.NewApplier[plog.Logs](table, uncounted()).Apply(t.Context(), batch)
 	require.NoError(t, err)
 	assert.EqualValues(t, 1, result.Parts[0].Items)
 }
@@ -95,11 +95,11 @@ func TestPatternsWithLongRepeatsAreAcceptedAndCompiledOnlyWhenNeeded(t *testing.
 		numbered(100, `IsMatch(log.body, "user#=[\\p{L}\\p{N}]{1,255}")`),
 	} {
 		before := heapMiB()
-		sorter := rules.NewSorter[plog.Logs](mustCompile(t, rules.Logs, drop("r", conditions...)), uncounted())
-		result, err := sorter.Sort(t.Context(), records(t, "user7="+strings.Repeat("a", 900), "user7=!"))
+		applier := rules.NewApplier[plog.Logs](mustCompile(t, rules.Logs, drop("r", conditions...)), uncounted())
+		result, err := applier.Apply(t.Context(), records(t, "user7="+strings.Repeat("a", 900), "user7=!"))
 		require.NoError(t, err)
 		assert.Equal(t, records(t, "user7=!"), result.Parts[0].Batch)
 		assert.Less(t, heapMiB()-before, 16)
-		runtime.KeepAlive(sorter)
+		runtime.KeepAlive(applier)
 	}
 }

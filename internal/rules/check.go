@@ -9,10 +9,16 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl"
 	"go.opentelemetry.io/collector/pipeline"
+
+	"github.com/bulkhead-otel/bulkhead/internal/rules/errtext"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/parse"
 )
 
 // A spec is a table of either component, in one form. It shares no memory with the config.
@@ -31,12 +37,12 @@ type compilation struct {
 	err   error
 }
 
-// compilations guards the field of that name in every Config.
-var compilations sync.Mutex
+// compilationsMu guards the field compilations of every Config.
+var compilationsMu sync.Mutex
 
 // Check reports every error of every table, each with its YAML key.
 func (c *Config[T]) Check() error {
-	errs := []error{checkErrorMode("error_mode", c.ErrorMode)}
+	errs := []error{keyError("error_mode", checkErrorMode(c.ErrorMode))}
 	for _, signal := range Signals {
 		errs = append(errs, c.compilation(signal).err)
 	}
@@ -46,7 +52,7 @@ func (c *Config[T]) Check() error {
 // Compile returns the table for a signal. It compiles it again only if the config has changed.
 func (c *Config[T]) Compile(signal Signal) (*Table, error) {
 	done := c.compilation(signal)
-	if err := errors.Join(checkErrorMode("error_mode", c.ErrorMode), done.err); err != nil {
+	if err := errors.Join(keyError("error_mode", checkErrorMode(c.ErrorMode)), done.err); err != nil {
 		return nil, err
 	}
 	return done.table, nil
@@ -54,112 +60,100 @@ func (c *Config[T]) Compile(signal Signal) (*Table, error) {
 
 func (c *Config[T]) compilation(signal Signal) *compilation {
 	i := slices.Index(Signals[:], signal)
-	s := spec{errorMode: cmp.Or(c.ErrorMode, ottl.IgnoreError)}
-	switch table := any([...]T{c.Metrics, c.Logs, c.Traces, c.Profiles}[i]).(type) {
+	tables := [...]T{c.Metrics, c.Logs, c.Traces, c.Profiles}
+	s := newSpec(tables[i], c.ErrorMode)
+
+	compilationsMu.Lock()
+	defer compilationsMu.Unlock()
+	if done := c.compilations[i]; done == nil || !reflect.DeepEqual(done.spec, s) {
+		table, err := s.compile(signal, contextsOf[signal])
+		c.compilations[i] = &compilation{spec: s, table: table, err: err}
+	}
+	return c.compilations[i]
+}
+
+func newSpec[T FilterTable | RouteTable](table T, mode ottl.ErrorMode) spec {
+	s := spec{errorMode: cmp.Or(mode, ottl.IgnoreError)}
+	switch table := any(table).(type) {
 	case FilterTable:
 		s.defaultAction = cmp.Or(table.Default, Keep)
 		for _, r := range table.Rules {
 			s.rules = append(s.rules, RouteRule{Rule: r})
 		}
 	case RouteTable:
-		s.connector, s.defaultPipelines, s.rules = true, slices.Clone(table.DefaultPipelines), slices.Clone(table.Rules)
+		s.connector = true
+		s.defaultPipelines = slices.Clone(table.DefaultPipelines)
+		s.rules = slices.Clone(table.Rules)
 	}
-	for j := range s.rules {
-		r := &s.rules[j]
-		r.Conditions, r.Pipelines = slices.Clone(r.Conditions), slices.Clone(r.Pipelines)
+	for i := range s.rules {
+		r := &s.rules[i]
+		r.Conditions = slices.Clone(r.Conditions)
+		r.Pipelines = slices.Clone(r.Pipelines)
 	}
-
-	compilations.Lock()
-	defer compilations.Unlock()
-	if done := c.compilations[i]; done == nil || !reflect.DeepEqual(done.spec, s) {
-		table, err := s.compile(signal)
-		c.compilations[i] = &compilation{spec: s, table: table, err: err}
-	}
-	return c.compilations[i]
+	return s
 }
 
-func (s spec) compile(signal Signal) (*Table, error) {
-	t, err := compile(string(signal)+"::rules", ladders[signal], s.rules)
-	if t == nil {
+// compile returns the table, or all of its errors at once.
+func (s spec) compile(signal Signal, contexts parse.Contexts) (_ *Table, err error) {
+	key := string(signal) + "::rules"
+	defer errtext.Recover(&err, "compiling '"+key+"'")
+	if err := checkLimits(key, s.rules); err != nil {
 		return nil, err
 	}
-	errs := []error{err}
-	for i := range t.defaultRule() {
-		r := &t.rules[i]
-		if r.name == DefaultRule {
-			errs = append(errs, fmt.Errorf("%s: name: it is reserved, to count the items that no rule takes", r.key))
+	list, errs := parseRules(key, contexts, s.rules)
+	for i := range list {
+		r := &list[i]
+		if r.Name == DefaultRule {
+			errs = append(errs, r.key.Wrap("name", errors.New("it is reserved, to count the items that no rule takes")))
 		}
-		errs = append(errs, checkErrorMode(r.key+": error_mode", r.errorMode))
-		if r.errorMode = cmp.Or(r.errorMode, s.errorMode); r.dryRun && r.errorMode == ottl.PropagateError {
-			r.errorMode = ottl.IgnoreError // a dry run changes nothing
+		errs = append(errs, r.key.Wrap("error_mode", checkErrorMode(r.ErrorMode)))
+		r.ErrorMode = cmp.Or(r.ErrorMode, s.errorMode)
+		if r.DryRun && r.ErrorMode == ottl.PropagateError {
+			r.ErrorMode = ottl.IgnoreError // A dry run must change nothing, so it cannot refuse a batch.
 		}
 		if s.connector {
-			errs = append(errs, r.checkRoute(signal))
+			r.Action = cmp.Or(r.Action, Route)
+			errs = append(errs, r.checkConnectorAction(signal))
 		} else {
-			errs = append(errs, checkAction(r.key+": action", r.action))
+			errs = append(errs, r.key.Wrap("action", checkProcessorAction(r.Action)))
 		}
 	}
-
-	last := &t.rules[t.defaultRule()]
-	switch last.action, last.pipelines = s.defaultAction, s.defaultPipelines; {
-	case !s.connector:
-		errs = append(errs, checkAction(string(signal)+"::default", last.action))
-	case len(last.pipelines) == 0:
-		last.action = Drop
-	default:
-		last.action = Route
-		errs = append(errs, checkPipelines(string(signal)+"::default_pipelines", signal, last.pipelines))
-	}
-	if err := errors.Join(errs...); err != nil {
+	last, defaultErr := s.defaultRule(signal)
+	if err := errors.Join(append(errs, defaultErr)...); err != nil {
 		return nil, err
 	}
-	t.planRoutes()
-	return t, nil
+	return newTable(contexts, append(list, last)), nil
 }
 
-func checkErrorMode(key string, mode ottl.ErrorMode) error {
+// keyError puts a key outside the rules before err, which may be nil.
+func keyError(key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("'%s' %w", key, err)
+}
+
+// checkName takes the index of the first rule with each name so far, and adds this one.
+func checkName(name string, i int, first map[string]int) error {
+	earlier, taken := first[name]
+	switch {
+	case name == "":
+		return errors.New("a rule needs one")
+	case len(name) > errtext.MaxNameBytes:
+		return fmt.Errorf("it has %d bytes, and the limit is %d", len(name), errtext.MaxNameBytes)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return errors.New("it must be UTF-8 without control characters")
+	case taken:
+		return fmt.Errorf("rule %d has the same one", earlier)
+	}
+	first[name] = i
+	return nil
+}
+
+func checkErrorMode(mode ottl.ErrorMode) error {
 	switch mode {
 	case "", ottl.IgnoreError, ottl.SilentError, ottl.PropagateError:
 		return nil
 	}
-	return fmt.Errorf("%s: must be ignore, silent or propagate, not %q", key, mode)
-}
-
-func checkAction(key string, action Action) error {
-	switch action {
-	case Keep, Drop:
-		return nil
-	case "":
-		return fmt.Errorf("%s: a rule needs one, keep or drop", key)
-	}
-	return fmt.Errorf("%s: must be keep or drop, not %q", key, action)
-}
-
-func (r *rule) checkRoute(signal Signal) error {
-	r.action = cmp.Or(r.action, Route)
-	switch {
-	case r.action != Route && r.action != Drop:
-		return fmt.Errorf("%s: action: must be drop, or left out to route to `pipelines`, not %q", r.key, r.action)
-	case r.action == Drop && len(r.pipelines) > 0:
-		return fmt.Errorf("%s: pipelines: a rule that drops has none", r.key)
-	case r.action == Drop:
-		return nil
-	case len(r.pipelines) == 0:
-		return fmt.Errorf("%s: pipelines: a rule needs at least one, or `action: drop`", r.key)
-	case slices.ContainsFunc(r.conditions, func(c *condition) bool { return c.context == eventContext }):
-		return fmt.Errorf("%s: pipelines: an event cannot leave its span, so a spanevent rule can only drop", r.key)
-	}
-	return checkPipelines(r.key+": pipelines", signal, r.pipelines)
-}
-
-func checkPipelines(key string, signal Signal, ids []pipeline.ID) error {
-	var errs []error
-	for i, id := range ids {
-		if id.Signal().String() != string(signal) {
-			errs = append(errs, fmt.Errorf("%s: %q is not a %s pipeline", key, id, signal))
-		} else if slices.Contains(ids[:i], id) {
-			errs = append(errs, fmt.Errorf("%s: %q is listed twice", key, id))
-		}
-	}
-	return errors.Join(errs...)
+	return fmt.Errorf("must be ignore, silent or propagate, not %q", mode)
 }

@@ -47,18 +47,18 @@ func checkMetrics(list ...rules.Rule) error {
 
 func TestBadRuleIsRefusedByItsKey(t *testing.T) {
 	for want, rule := range map[string]rules.Rule{
-		`(""): name: a rule needs one`:                                           drop("", "true"),
-		`("first"): name: rule 0 has the same one`:                               drop("first", "true"),
-		`("default"): name: it is reserved`:                                      drop("default", "true"),
-		`("a\nb"): name: it must be UTF-8 without control`:                       drop("a\nb", "true"),
-		`("r"): action: a rule needs one, keep or drop`:                          {Name: "r", Conditions: []string{"true"}},
-		`("r"): action: must be keep or drop, not "route"`:                       {Name: "r", Action: rules.Route, Conditions: []string{"true"}},
-		`("r"): conditions: a rule needs at least one`:                           drop("r"),
-		`("r"): conditions[1]: the condition is empty`:                           drop("r", "true", " \n"),
-		`("r"): context: "log" is not one of resource, scope, metric, datapoint`: with(drop("r", "true"), inContext("log")),
-		`("r"): error_mode: must be ignore, silent or propagate, not "loud"`:     with(drop("r", "true"), func(r *rules.Rule) { r.ErrorMode = "loud" }),
+		`name' (rule ""): a rule needs one`:                                           drop("", "true"),
+		`name' (rule "first"): rule 0 has the same one`:                               drop("first", "true"),
+		`name' (rule "default"): it is reserved`:                                      drop("default", "true"),
+		`name' (rule "a\nb"): it must be UTF-8 without control`:                       drop("a\nb", "true"),
+		`action' (rule "r"): a rule needs one, keep or drop`:                          {Name: "r", Conditions: []string{"true"}},
+		`action' (rule "r"): must be keep or drop, not "route"`:                       {Name: "r", Action: rules.Route, Conditions: []string{"true"}},
+		`conditions' (rule "r"): a rule needs at least one`:                           drop("r"),
+		`conditions::1' (rule "r"): the condition is empty`:                           drop("r", "true", " \n"),
+		`context' (rule "r"): "log" is not one of resource, scope, metric, datapoint`: with(drop("r", "true"), inContext("log")),
+		`error_mode' (rule "r"): must be ignore, silent or propagate, not "loud"`:     with(drop("r", "true"), func(r *rules.Rule) { r.ErrorMode = "loud" }),
 	} {
-		assert.ErrorContains(t, checkMetrics(drop("first", `metric.name == "a"`), rule), "metrics::rules[1] "+want)
+		assert.ErrorContains(t, checkMetrics(drop("first", `metric.name == "a"`), rule), "'metrics::rules::1::"+want)
 	}
 }
 
@@ -84,7 +84,7 @@ func TestBadConditionGetsItsPositionAndAHint(t *testing.T) {
 		`IsMatch(metric.name, "a\.b")`:                 {"column 22: ", "write `\\\\` for each backslash"},
 	} {
 		err := checkMetrics(drop("r", "true", text))
-		for _, want := range append(wants, `metrics::rules[0] ("r"): conditions[1]: `) {
+		for _, want := range append(wants, `'metrics::rules::0::conditions::1' (rule "r"): `) {
 			assert.ErrorContains(t, err, want, text)
 		}
 	}
@@ -127,8 +127,8 @@ func TestAllErrorsAreReportedAtOnce(t *testing.T) {
 	}
 	err := cfg.Check()
 	for _, want := range []string{
-		"error_mode: must be", "metrics::default: must be", `metrics::rules[0] ("a"): conditions[0]`,
-		`metrics::rules[1] ("a"): name`, `metrics::rules[1] ("a"): action`, `profiles::rules[0] ("p"): conditions[1]`,
+		"'error_mode' must be", "'metrics::default' must be", `'metrics::rules::0::conditions::0' (rule "a")`,
+		`'metrics::rules::1::name' (rule "a")`, `'metrics::rules::1::action' (rule "a")`, `'profiles::rules::0::conditions::1' (rule "p")`,
 	} {
 		assert.ErrorContains(t, err, want)
 	}
@@ -140,16 +140,16 @@ func TestBadRouteIsRefusedByItsKey(t *testing.T) {
 		return rules.RouteTable{Rules: []rules.RouteRule{{Rule: rules.Rule{Name: "r", Action: action, Conditions: []string{condition}}, Pipelines: ids}}}
 	}
 	for want, table := range map[string]rules.RouteTable{
-		`rules[0] ("r"): pipelines: a rule needs at least one`:       route("", "true"),
-		`rules[0] ("r"): pipelines: a rule that drops has none`:      route(rules.Drop, "true", a),
-		`rules[0] ("r"): action: must be drop, or left out`:          route(rules.Keep, "true", a),
-		`rules[0] ("r"): pipelines: "logs" is not a traces pipeline`: route("", "true", logs),
-		`rules[0] ("r"): pipelines: "traces/a" is listed twice`:      route("", "true", a, a),
-		`rules[0] ("r"): pipelines: an event cannot leave its span`:  route("", `spanevent.name == "a"`, a),
-		`default_pipelines: "logs" is not a traces pipeline`:         {DefaultPipelines: []pipeline.ID{logs}},
+		`rules::0::pipelines' (rule "r"): a rule needs at least one`:       route("", "true"),
+		`rules::0::pipelines' (rule "r"): a rule that drops has none`:      route(rules.Drop, "true", a),
+		`rules::0::action' (rule "r"): must be drop, or left out`:          route(rules.Keep, "true", a),
+		`rules::0::pipelines' (rule "r"): "logs" is not a traces pipeline`: route("", "true", logs),
+		`rules::0::pipelines' (rule "r"): "traces/a" is listed twice`:      route("", "true", a, a),
+		`rules::0::pipelines' (rule "r"): an event cannot leave its span`:  route("", `spanevent.name == "a"`, a),
+		`default_pipelines': "logs" is not a traces pipeline`:              {DefaultPipelines: []pipeline.ID{logs}},
 	} {
 		cfg := rules.RouteConfig{Traces: table}
-		assert.ErrorContains(t, cfg.Check(), "traces::"+want)
+		assert.ErrorContains(t, cfg.Check(), "'traces::"+want)
 	}
 }
 
@@ -158,19 +158,19 @@ func TestTablePastALimitIsRefusedBeforeItIsParsed(t *testing.T) {
 	long := func(n int) string { return `metric.name == "` + strings.Repeat("a", n-17) + `"` }
 	nested := func(n int) string { return strings.Repeat("(", n) + "true" + strings.Repeat(")", n) }
 	for want, conditions := range map[string][]string{
-		"metrics::rules: there are 20001 conditions, and the limit is 20000":          slices.Repeat([]string{"true"}, 20_000),
-		"the conditions have 4194308 bytes in all, and the limit is 4194304":          slices.Repeat([]string{long(1 << 16)}, 64),
-		`("r"): conditions[0]: the condition has 65537 bytes, and the limit is 65536`: {long(1<<16 + 1)},
-		`("r"): conditions[0]: brackets are nested 11 deep, and the limit is 10`:      {nested(11)},
-		`("r"): conditions[1]: brackets are nested 30000 deep, and the limit is 10`:   {"true", nested(30_000)},
-		`("r"): conditions[0]: brackets are nested 12 deep, and the limit is 10`:      {strings.Repeat("Len([", 6)},
+		"'metrics::rules': there are 20001 conditions, and the limit is 20000":             slices.Repeat([]string{"true"}, 20_000),
+		"the conditions have 4194308 bytes in all, and the limit is 4194304":               slices.Repeat([]string{long(1 << 16)}, 64),
+		`conditions::0' (rule "r"): the condition has 65537 bytes, and the limit is 65536`: {long(1<<16 + 1)},
+		`conditions::0' (rule "r"): brackets are nested 11 deep, and the limit is 10`:      {nested(11)},
+		`conditions::1' (rule "r"): brackets are nested 30000 deep, and the limit is 10`:   {"true", nested(30_000)},
+		`conditions::0' (rule "r"): brackets are nested 12 deep, and the limit is 10`:      {strings.Repeat("Len([", 6)},
 	} {
 		err := checkMetrics(drop("r", conditions...), drop("unseen", "1 =="))
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "unseen")
 	}
 	require.NoError(t, checkMetrics(drop(strings.Repeat("n", 256), long(1<<16), nested(10), `metric.name == "((((((((((((("`)))
-	assert.ErrorContains(t, checkMetrics(drop(strings.Repeat("n", 257), "true")), "name: it has 257 bytes, and the limit is 256")
+	assert.ErrorContains(t, checkMetrics(drop(strings.Repeat("n", 257), "true")), `…"): it has 257 bytes, and the limit is 256`)
 }
 
 func TestConfigIsCompiledOnceUntilItChanges(t *testing.T) {

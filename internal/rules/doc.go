@@ -1,9 +1,37 @@
 // Copyright The Bulkhead Authors
 // SPDX-License-Identifier: Apache-2.0
 
-// Package rules compiles an ordered table of named OTTL rules, and applies it to
-// a batch in one walk. docs/rules.md states what a table means.
+// Package rules compiles an ordered table of named OTTL rules, and applies it to a batch in one walk.
+// docs/rules.md states what a table means. This package holds the config, and calls the steps in order:
 //
-// OTTL validates every condition and is the oracle: the compiler recognises the
-// common terms, hoists and indexes them, and leaves the others to OTTL.
+//	config → parse → compile → match → apply        beside them: lint, explain
+//
+// Imports go one way. Every step may use parse; compile builds the programs that match runs, and apply
+// calls match. Lint and explain read the results of the steps. No step imports this package.
+//
+// # A condition, at start-up
+//
+//		resource.attributes["ring"] == 1 and IsMatch(metric.name, "^cpu") and Len(datapoint.attributes) > 2
+//
+//	 1. config: [Config.Compile] checks the table's size (limits.go), names (check.go) and actions (action.go).
+//	 2. parse: OTTL accepts the text in the context datapoint. Then parse/syntax finds three terms joined by `and`.
+//	 3. compile: the first two terms get a fast form, and Len is left to OTTL. Each term moves to the outermost
+//	    level that can answer it: resource, metric, data point. If many rules compare ring, they share an index on it.
+//
+// # A data point, at run time
+//
+//  4. match: apply moves a cursor down the batch, and at each level match tests the terms of that level. If ring
+//     is not 1, the condition is out for the whole resource. Otherwise the name is tested once for each metric,
+//     and OTTL sees the point only if that matched. This is the hot loop.
+//  5. apply: the point is counted for the first rule that matched, and gets that rule's destination. Once its
+//     resource has been read, the point stays, is removed, or moves to the batch of another pipeline.
+//
+// # Where to add
+//
+//   - A path for the fast terms: match/field.go.
+//   - A fast term: recognise it in parse/syntax/parse.go, translate it in compile/fastpath.go, and evaluate it in match/term.go.
+//   - A rule action: give it a name and keys in config.go, check it in action.go, and carry it out in apply/action.go.
+//   - A warning: lint. A figure for `bulkhead filter explain`: explain.
+//
+// OTTL is the oracle. Have rulestest/tables.go generate what you add, and oracle_test.go holds the two equal.
 package rules

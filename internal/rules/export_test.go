@@ -3,27 +3,28 @@
 
 package rules
 
-// LimitTrails leaves each trail of the table that many bytes.
-func (t *Table) LimitTrails(bytes int64) {
-	for _, p := range []*program{t.items, t.events} {
-		if p != nil {
-			p.trail.room.Store(bytes)
-		}
+import "github.com/bulkhead-otel/bulkhead/internal/rules/parse"
+
+// LimitCaches leaves each decision cache of the table that many bytes.
+func (t *Table) LimitCaches(bytes int64) {
+	t.compiled.Items.LimitCache(bytes)
+	if t.compiled.Events != nil {
+		t.compiled.Events.LimitCache(bytes)
 	}
 }
 
-// TrailRoom is the bytes that the trail for items has left.
-func (t *Table) TrailRoom() int64 { return t.items.trail.room.Load() }
+// CacheBytesLeft is the bytes that the decision cache for items has left.
+func (t *Table) CacheBytesLeft() int64 { return t.compiled.Items.CacheBytesLeft() }
 
 // CompileWithPanicIn compiles one condition on log records, with a panic in one step: "parse" or "enum".
 func CompileWithPanicIn(step, condition string) error {
-	faulty := *logContext
+	faulty := *parse.Logs[parse.RecordLevel]
 	if step == "parse" {
-		faulty.parse = func(string, bool) (*evaluator, error) { panic("injected") }
+		faulty.Parse = func(string, bool) (parse.Parsed, error) { panic("injected") }
 	} else {
-		faulty.enum = func(string) (int64, bool) { panic("injected") }
+		faulty.Enum = func(string) (int64, bool) { panic("injected") }
 	}
-	list := []RouteRule{{Rule: Rule{Name: "r", Conditions: []string{"true", condition}}}}
-	_, err := compile("logs::rules", ladder{resourceContext, scopeContext, &faulty}, list)
+	s := newSpec(FilterTable{Rules: []Rule{{Name: "r", Action: Drop, Conditions: []string{"true", condition}}}}, "")
+	_, err := s.compile(Logs, parse.Contexts{parse.Logs[parse.ResourceLevel], parse.Logs[parse.ScopeLevel], &faulty})
 	return err
 }

@@ -7,7 +7,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/bulkhead-otel/bulkhead/internal/rules/internal/syntax"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/errtext"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/parse/syntax"
 )
 
 // The limits of a table, which docs/rules.md states. They are checked before OTTL sees anything.
@@ -15,7 +16,6 @@ const (
 	maxConditions     = 20_000
 	maxTableBytes     = 4 << 20
 	maxConditionBytes = 64 << 10
-	maxNameBytes      = 256
 	// OTTL's parser backtracks, and its time multiplies with each level of brackets.
 	maxDepth = 10
 )
@@ -31,7 +31,7 @@ func checkSize(text string) error {
 }
 
 func checkLimits(key string, list []RouteRule) error {
-	conditions, bytes := 0, 0
+	var conditions, bytes int
 	for _, r := range list {
 		conditions += len(r.Conditions)
 		for _, text := range r.Conditions {
@@ -40,15 +40,15 @@ func checkLimits(key string, list []RouteRule) error {
 	}
 	switch {
 	case conditions > maxConditions:
-		return fmt.Errorf("%s: there are %d conditions, and the limit is %d", key, conditions, maxConditions)
+		return fmt.Errorf("'%s': there are %d conditions, and the limit is %d", key, conditions, maxConditions)
 	case bytes > maxTableBytes:
-		return fmt.Errorf("%s: the conditions have %d bytes in all, and the limit is %d", key, bytes, maxTableBytes)
+		return fmt.Errorf("'%s': the conditions have %d bytes in all, and the limit is %d", key, bytes, maxTableBytes)
 	}
 	var errs []error
 	for i, r := range list {
 		for j, text := range r.Conditions {
 			if err := checkSize(text); err != nil {
-				errs = append(errs, fmt.Errorf("%s: conditions[%d]: %w", ruleKey(key, i, r.Name), j, err))
+				errs = append(errs, errtext.RuleKey{List: key, Index: i, Name: r.Name}.WrapCondition(j, err))
 			}
 		}
 	}

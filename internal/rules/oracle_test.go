@@ -25,35 +25,37 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bulkhead-otel/bulkhead/internal/rules"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/apply"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/explain"
 	"github.com/bulkhead-otel/bulkhead/internal/rules/rulestest"
 )
 
 var tables = flag.Uint64("tables", 20, "how many tables to generate for each signal and error mode")
 
-// A counter adds to a tally, under its own name and the rule's.
+// A counter adds to counts, under its own name and the rule's.
 type counter struct {
 	noop.Int64Counter
-	name  string
-	tally rulestest.Tally
+	name   string
+	counts rulestest.Counts
 }
 
 func (c counter) Add(_ context.Context, n int64, options ...metric.AddOption) {
 	labels := metric.NewAddConfig(options).Attributes()
 	rule, _ := labels.Value("rule")
-	c.tally[c.name+" "+rule.AsString()] += n
+	c.counts[c.name+" "+rule.AsString()] += n
 }
 
-func counted(logger *zap.Logger) (rules.Telemetry, rulestest.Tally) {
-	tally := rulestest.Tally{}
-	return rules.Telemetry{
+func counted(logger *zap.Logger) (apply.Telemetry, rulestest.Counts) {
+	counts := rulestest.Counts{}
+	return apply.Telemetry{
 		Logger: logger, Component: attribute.String("processor", "test"),
-		Items: counter{name: "items", tally: tally}, SpanEvents: counter{name: "span_events", tally: tally}, Errors: counter{name: "errors", tally: tally},
-	}, tally
+		Items: counter{name: "items", counts: counts}, SpanEvents: counter{name: "span_events", counts: counts}, Errors: counter{name: "errors", counts: counts},
+	}, counts
 }
 
-func uncounted() rules.Telemetry {
+func uncounted() apply.Telemetry {
 	none := noop.Int64Counter{}
-	return rules.Telemetry{Logger: zap.NewNop(), Items: none, SpanEvents: none, Errors: none}
+	return apply.Telemetry{Logger: zap.NewNop(), Items: none, SpanEvents: none, Errors: none}
 }
 
 func compile(signal rules.Signal, mode ottl.ErrorMode, table rules.FilterTable) (*rules.Table, error) {
@@ -61,68 +63,62 @@ func compile(signal rules.Signal, mode ottl.ErrorMode, table rules.FilterTable) 
 	return cfg.Compile(signal)
 }
 
-// try runs a trial on one batch.
-func try[B rules.Batch](ctx context.Context, table *rules.Table, maxValues int, batch B) []rules.RuleReport {
-	trial := rules.NewTrial(table, maxValues)
-	switch b := any(batch).(type) {
-	case pmetric.Metrics:
-		trial.Metrics(ctx, b)
-	case plog.Logs:
-		trial.Logs(ctx, b)
-	case ptrace.Traces:
-		trial.Traces(ctx, b)
-	case pprofile.Profiles:
-		trial.Profiles(ctx, b)
-	}
-	return trial.Report()
+// preview tries a table on one batch.
+func preview[B rules.Batch](ctx context.Context, table *rules.Table, maxValues int, batch B) []explain.RuleReport {
+	p := rules.NewPreview(table, maxValues)
+	explain.Add(ctx, p, batch)
+	return p.Report()
 }
 
-// A duel holds a table and its oracle.
-type duel[B rules.Batch] struct {
-	spec   rules.FilterTable
-	table  *rules.Table
-	oracle *rulestest.Oracle
-	sorter *rules.Sorter[B]
-	tally  rulestest.Tally
+// A comparison holds a table and its oracle.
+type comparison[B rules.Batch] struct {
+	spec    rules.FilterTable
+	table   *rules.Table
+	oracle  *rulestest.Oracle
+	applier *apply.Applier[B]
+	counts  rulestest.Counts
 }
 
-func newDuel[B rules.Batch](spec rules.FilterTable, table *rules.Table, oracle *rulestest.Oracle) *duel[B] {
-	telemetry, tally := counted(zap.NewNop())
-	return &duel[B]{spec: spec, table: table, oracle: oracle, sorter: rules.NewSorter[B](table, telemetry), tally: tally}
+func newComparison[B rules.Batch](spec rules.FilterTable, table *rules.Table, oracle *rulestest.Oracle) *comparison[B] {
+	telemetry, counts := counted(zap.NewNop())
+	return &comparison[B]{spec: spec, table: table, oracle: oracle, applier: rules.NewApplier[B](table, telemetry), counts: counts}
 }
 
-// check requires the oracle's data, counts and error, from the sorter and from a trial.
-func (d *duel[B]) check(t *testing.T, batch B) rulestest.Outcome[B] {
+// check requires the oracle's data, counts and error, from the applier and from a preview.
+func (c *comparison[B]) check(t *testing.T, batch B) rulestest.Outcome[B] {
 	dropped := func(i int) bool {
-		if i == len(d.spec.Rules) {
-			return d.spec.Default == rules.Drop
+		if i == len(c.spec.Rules) {
+			return c.spec.Default == rules.Drop
 		}
-		return d.spec.Rules[i].Action == rules.Drop
+		return c.spec.Rules[i].Action == rules.Drop
 	}
-	want := rulestest.Expect(d.oracle, batch, func(i int) bool { return !dropped(i) }, dropped)
+	want := rulestest.Expect(c.oracle, batch, func(i int) bool { return !dropped(i) }, dropped)
 
-	before, tried := rulestest.Text(&batch), rulestest.Tally{}
-	for _, r := range try(t.Context(), d.table, 10, batch) {
-		tried["items "+r.Name], tried["span_events "+r.Name], tried["errors "+r.Name] = r.Items, r.SpanEvents, r.Errors
+	before := rulestest.Text(&batch)
+	previewed := rulestest.Counts{}
+	for _, r := range preview(t.Context(), c.table, 10, batch) {
+		previewed["items "+r.Name] = r.Items
+		previewed["span_events "+r.Name] = r.SpanEvents
+		previewed["errors "+r.Name] = r.Errors
 	}
-	maps.DeleteFunc(tried, func(_ string, n int64) bool { return n == 0 })
-	require.Equal(t, want.Tally, tried, "counts of the trial")
-	require.Equal(t, before, rulestest.Text(&batch), "the trial changed the batch")
-	for _, r := range d.table.Rules() {
+	maps.DeleteFunc(previewed, func(_ string, n int64) bool { return n == 0 })
+	require.Equal(t, want.Counts, previewed, "counts of the preview")
+	require.Equal(t, before, rulestest.Text(&batch), "the preview changed the batch")
+	for _, r := range c.table.Rules() {
 		if r.Warning != "" {
-			require.Zero(t, want.Tally["items "+r.Name]+want.Tally["span_events "+r.Name], "%s matched, though %s", r.Name, r.Warning)
+			require.Zero(t, want.Counts["items "+r.Name]+want.Counts["span_events "+r.Name], "%s matched, though %s", r.Name, r.Warning)
 		}
 	}
 
-	clear(d.tally)
-	result, err := d.sorter.Sort(t.Context(), batch)
+	clear(c.counts)
+	result, err := c.applier.Apply(t.Context(), batch)
 	if want.Refused {
 		require.Error(t, err)
 		require.Empty(t, result.Parts)
 		return want
 	}
 	require.NoError(t, err)
-	require.Equal(t, want.Tally, d.tally)
+	require.Equal(t, want.Counts, c.counts)
 	var got *B
 	if len(result.Parts) > 0 {
 		got = &result.Parts[0].Batch
@@ -161,13 +157,13 @@ func agreeWithOracle[B rules.Batch](t *testing.T) {
 				table, err := compile(signal, mode, spec)
 				require.NoError(t, err)
 				if i%5 == 4 {
-					table.LimitTrails(int64(i%15) * 200)
+					table.LimitCaches(int64(i%15) * 200)
 				}
-				d := newDuel[B](spec, table, oracle)
+				c := newComparison[B](spec, table, oracle)
 				for range 6 {
-					outcome := d.check(t, rulestest.Batch[B](g))
+					outcome := c.check(t, rulestest.Batch[B](g))
 					seen[fmt.Sprint("refused ", outcome.Refused)]++
-					for key := range outcome.Tally {
+					for key := range outcome.Counts {
 						seen[strings.TrimRight(key, "0123456789")]++
 					}
 				}
@@ -229,28 +225,29 @@ func fuzzSignal[B rules.Batch](t *testing.T, text string, contexts ...string) {
 		}
 		table, err := compile(signal, ottl.IgnoreError, spec)
 		require.NoError(t, err)
-		d, g := newDuel[B](spec, table, oracle), rulestest.NewGenerator(1)
+		c := newComparison[B](spec, table, oracle)
+		g := rulestest.NewGenerator(1)
 		for range 4 {
-			d.check(t, rulestest.Batch[B](g))
+			c.check(t, rulestest.Batch[B](g))
 		}
 	}
 }
 
-func TestOneSorterServesManyGoroutines(t *testing.T) {
+func TestOneApplierServesManyGoroutines(t *testing.T) {
 	for seed := range uint64(6) {
 		g := rulestest.NewGenerator(seed)
 		list := g.Rules(rules.Traces)
-		newSort := func() func(ptrace.Traces) string {
-			sorter := rules.NewSorter[ptrace.Traces](mustCompile(t, rules.Traces, list...), uncounted())
+		newApply := func() func(ptrace.Traces) string {
+			applier := rules.NewApplier[ptrace.Traces](mustCompile(t, rules.Traces, list...), uncounted())
 			return func(batch ptrace.Traces) string {
-				result, err := sorter.Sort(t.Context(), rulestest.Clone(batch))
+				result, err := applier.Apply(t.Context(), rulestest.Clone(batch))
 				if len(result.Parts) == 0 {
 					return fmt.Sprint(err != nil)
 				}
 				return rulestest.Text(&result.Parts[0].Batch)
 			}
 		}
-		alone, shared := newSort(), newSort()
+		alone, shared := newApply(), newApply()
 		var (
 			batches []ptrace.Traces
 			wants   []string
@@ -260,7 +257,7 @@ func TestOneSorterServesManyGoroutines(t *testing.T) {
 			batches = append(batches, rulestest.Batch[ptrace.Traces](g))
 			wants = append(wants, alone(batches[i]))
 		}
-		for range 4 { // which race to grow the trail
+		for range 4 { // They race to grow the decision cache
 			group.Go(func() {
 				for i, batch := range batches {
 					assert.Equal(t, wants[i], shared(batch))

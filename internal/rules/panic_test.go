@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/otel/metric"
@@ -19,12 +21,13 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/bulkhead-otel/bulkhead/internal/rules"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/apply"
 )
 
 func TestPanicWhileCompilingIsAnErrorWithItsStack(t *testing.T) {
 	for step, want := range map[string]string{
-		"parse": `logs::rules[0] ("r"): conditions[1]: validation panicked: injected`,
-		"enum":  "logs::rules: compiling panicked: injected",
+		"parse": `'logs::rules::0::conditions::1' (rule "r"): validation panicked: injected`,
+		"enum":  "compiling 'logs::rules' panicked: injected",
 	} {
 		err := rules.CompileWithPanicIn(step, `log.severity_number == SEVERITY_NUMBER_INFO`)
 		require.ErrorContains(t, err, want)
@@ -32,36 +35,46 @@ func TestPanicWhileCompilingIsAnErrorWithItsStack(t *testing.T) {
 	}
 }
 
+// A statusHost records whether each status that it is told of is OK.
+type statusHost struct {
+	component.Host
+	healthy []bool
+}
+
+func (h *statusHost) Report(event *componentstatus.Event) {
+	h.healthy = append(h.healthy, event.Status() == componentstatus.StatusOK)
+}
+
 // pdata panics when a batch that is marked read-only is changed.
 func TestPanicInTheWalkRefusesOnlyThatBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		core, logs := observer.New(zap.DebugLevel)
 		telemetry, _ := counted(zap.New(core))
-		sorter := rules.NewSorter[plog.Logs](mustCompile(t, rules.Logs, drop("r", `log.body == "a"`)), telemetry)
-		var healthy []bool
-		sorter.OnStatus(func(err error) { healthy = append(healthy, err == nil) })
-		sortGoodBatch := func() {
-			result, err := sorter.Sort(t.Context(), records(t, "a", "b"))
+		applier := rules.NewApplier[plog.Logs](mustCompile(t, rules.Logs, drop("r", `log.body == "a"`)), telemetry)
+		host := new(statusHost)
+		applier.ReportStatusTo(host)
+		applyGoodBatch := func() {
+			result, err := applier.Apply(t.Context(), records(t, "a", "b"))
 			require.NoError(t, err)
-			assert.Equal(t, rules.Result[plog.Logs]{Items: 2, Parts: []rules.Part[plog.Logs]{{Batch: records(t, "b"), Items: 1}}}, result)
+			assert.Equal(t, apply.Result[plog.Logs]{Items: 2, Parts: []apply.Part[plog.Logs]{{Batch: records(t, "b"), Items: 1}}}, result)
 		}
 
 		for range 5 {
 			shared := records(t, "a", "b")
 			shared.MarkReadOnly()
-			result, err := sorter.Sort(t.Context(), shared)
+			result, err := applier.Apply(t.Context(), shared)
 			require.ErrorContains(t, err, "applying the rules panicked")
 			assert.Empty(t, result.Parts)
 			time.Sleep(30 * time.Second)
-			sortGoodBatch()
+			applyGoodBatch()
 		}
-		assert.Equal(t, []bool{false}, healthy)
+		assert.Equal(t, []bool{false}, host.healthy)
 		require.Equal(t, 1, logs.Len())
 		assert.Contains(t, logs.All()[0].ContextMap()["stack"], "AssertMutable")
 
 		time.Sleep(30 * time.Second)
-		sortGoodBatch()
-		assert.Equal(t, []bool{false, true}, healthy)
+		applyGoodBatch()
+		assert.Equal(t, []bool{false, true}, host.healthy)
 	})
 }
 
@@ -73,11 +86,11 @@ func TestPanicInCountingLosesNoData(t *testing.T) {
 	core, logs := observer.New(zap.DebugLevel)
 	telemetry, _ := counted(zap.New(core))
 	telemetry.Items = faultyCounter{}
-	sorter := rules.NewSorter[plog.Logs](mustCompile(t, rules.Logs, drop("r", `log.body == "a"`)), telemetry)
+	applier := rules.NewApplier[plog.Logs](mustCompile(t, rules.Logs, drop("r", `log.body == "a"`)), telemetry)
 	for range 3 {
-		result, err := sorter.Sort(t.Context(), records(t, "a", "b"))
+		result, err := applier.Apply(t.Context(), records(t, "a", "b"))
 		require.NoError(t, err)
-		assert.Equal(t, []rules.Part[plog.Logs]{{Batch: records(t, "b"), Items: 1}}, result.Parts)
+		assert.Equal(t, []apply.Part[plog.Logs]{{Batch: records(t, "b"), Items: 1}}, result.Parts)
 	}
 	require.Equal(t, 1, logs.Len())
 	assert.Contains(t, logs.All()[0].ContextMap()["stack"], "faultyCounter")
@@ -90,15 +103,15 @@ func (faultyContext) Value(any) any { panic("injected") }
 
 func TestPanicInOTTLFailsTheConditionAndIsLoggedOnceWithItsStack(t *testing.T) {
 	core, logs := observer.New(zap.ErrorLevel)
-	telemetry, tally := counted(zap.New(core))
+	telemetry, counts := counted(zap.New(core))
 	table := mustCompile(t, rules.Logs, drop("r", `log.body == nil and otelcol.client.addr == "a"`))
-	sorter := rules.NewSorter[plog.Logs](table, telemetry)
+	applier := rules.NewApplier[plog.Logs](table, telemetry)
 	for range 3 {
-		result, err := sorter.Sort(faultyContext{t.Context()}, records(t, nil, nil))
+		result, err := applier.Apply(faultyContext{t.Context()}, records(t, nil, nil))
 		require.NoError(t, err)
 		assert.EqualValues(t, 2, result.Parts[0].Items)
 	}
-	assert.EqualValues(t, 6, tally["errors r"])
+	assert.EqualValues(t, 6, counts["errors r"])
 	require.Equal(t, 1, logs.Len())
 	assert.Contains(t, logs.All()[0].ContextMap()["stack"], "faultyContext")
 }

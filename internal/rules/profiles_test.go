@@ -23,7 +23,7 @@ func dropSecret(t *testing.T, value string, prepare func(pprofile.Profiles)) (pp
 	}`))
 	require.NoError(t, err)
 	prepare(pd)
-	tallyOf(t, pd, drop("secret", `profile.period == 0`))
+	countsOf(t, pd, drop("secret", `profile.period == 0`))
 	require.Equal(t, 1, pd.ProfileCount())
 	return pd, pd.Dictionary().StringTable().AsRaw()
 }

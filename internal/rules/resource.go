@@ -5,9 +5,14 @@ package rules
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/bulkhead-otel/bulkhead/internal/rules/errtext"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/match"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/parse"
 )
 
 // ResourceRule is a named list of conditions on the resource, of which any one must hold.
@@ -18,49 +23,69 @@ type ResourceRule struct {
 
 // ResourceMatcher finds the first rule that a resource matches. It is safe for concurrent use.
 type ResourceMatcher struct {
-	table *Table
-	walks sync.Pool
+	table   *Table
+	workers sync.Pool
+}
+
+// A resourceWorker is what one call of Match needs.
+type resourceWorker struct {
+	cursor  match.Cursor
+	matcher match.Matcher
 }
 
 // CompileResource reports all errors at once, each under key, the YAML key of the list.
-func CompileResource(key string, list []ResourceRule) (*ResourceMatcher, error) {
+func CompileResource(key string, list []ResourceRule) (_ *ResourceMatcher, err error) {
+	defer errtext.Recover(&err, "compiling '"+key+"'")
 	specs := make([]RouteRule, len(list))
 	for i, r := range list {
-		specs[i].Rule = Rule{Name: r.Name, Context: resourceContext.name, Conditions: r.Conditions}
+		specs[i].Rule = Rule{Name: r.Name, Context: "resource", Conditions: r.Conditions}
 	}
-	t, err := compile(key, ladder{resourceContext}, specs)
-	if err != nil {
+	if err := checkLimits(key, specs); err != nil {
 		return nil, err
 	}
-	return &ResourceMatcher{table: t, walks: sync.Pool{New: func() any { return newWalk(t) }}}, nil
+	parsed, errs := parseRules(key, parse.Resources, specs)
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	m := &ResourceMatcher{table: newTable(parse.Resources, append(parsed, newDefaultRule(Keep, nil)))}
+	m.workers.New = func() any {
+		w := new(resourceWorker)
+		w.matcher = match.NewMatcher(m.table.compiled.Items, &w.cursor)
+		return w
+	}
+	return m, nil
 }
 
 // Warnings names each rule that no resource can reach.
 func (m *ResourceMatcher) Warnings() []string { return m.table.Warnings() }
 
-// Match returns the index of the first rule that matches, or -1. A condition that
-// fails does not match; the index holds even if the first such failure is returned.
+// Match returns the index of the first rule that matches, or -1. A condition that fails does not
+// match. The first such failure is returned, and the index is valid all the same.
 // A panic outside OTTL is returned as a failure, with the index -1.
 func (m *ResourceMatcher) Match(ctx context.Context, resource pcommon.Resource, schemaURL string) (index int, failure error) {
-	if len(m.table.items.entries) == 0 {
-		return -1, nil
+	start := m.table.compiled.Items.Start()
+	if start.Decided() {
+		return -1, nil // No rule can match.
 	}
 	defer func() {
 		if r := recover(); r != nil {
-			index, failure = -1, newPanicError("matching the resource", r)
+			index, failure = -1, errtext.NewPanic("matching the resource", r)
 		}
 	}()
-	w := m.walks.Get().(*walk)
-	w.ctx = ctx
-	w.plan = w.plan[:0]
-	f, _ := w.openResource(resource, schemaURL)
-	if index = int(f.rule); f.rule == m.table.defaultRule() {
+	w := m.workers.Get().(*resourceWorker)
+	w.cursor.Begin(ctx)
+	w.cursor.SetResource(resource, schemaURL)
+	state := w.matcher.Step(parse.ResourceLevel, start)
+	index = int(state.Rule())
+	if index == len(m.table.withoutDefault()) {
 		index = -1
 	}
-	if f.noted {
-		failure = w.failureOf(&w.items, f.live[0])
+	// None of these rules is a dry run, so an outcome before the match is a failure.
+	if state.HasDryRunOrFailure() {
+		first := w.matcher.Outcomes(state)[0]
+		failure = m.table.rules[first.Rule].key.Failure(first.Condition, first.Err)
 	}
-	w.leave()
-	m.walks.Put(w)
+	w.cursor.End()
+	m.workers.Put(w)
 	return index, failure
 }

@@ -17,7 +17,7 @@ func TestResourceTakesItsFirstMatch(t *testing.T) {
 	m, err := rules.CompileResource("rings", []rules.ResourceRule{
 		{Name: "long", Conditions: []string{`Len(attributes["name"]) > 5`}},
 		{Name: "named", Conditions: []string{`attributes["name"] == "a"`, `resource.attributes["name"] == 1`, `resource.schema_url == "u"`}},
-		{Name: "shadowed", Conditions: []string{`attributes["name"] == "a"`}},
+		{Name: "unreachable", Conditions: []string{`attributes["name"] == "a"`}},
 	})
 	require.NoError(t, err)
 	assert.Len(t, m.Warnings(), 1)
@@ -36,10 +36,10 @@ func TestResourceTakesItsFirstMatch(t *testing.T) {
 	}
 	got, err := match(1, "")
 	assert.Equal(t, 1, got, "a failure does not end the search")
-	assert.ErrorContains(t, err, `rings[0] ("long"): conditions[0]: `)
+	assert.ErrorContains(t, err, `'rings::0::conditions::0' (rule "long"): `)
 }
 
 func TestResourceRuleCannotReadAMetric(t *testing.T) {
 	_, err := rules.CompileResource("rings", []rules.ResourceRule{{Name: "r", Conditions: []string{"attributes[\"a\"] == 1 or\n metric.name == \"a\""}}})
-	assert.ErrorContains(t, err, `rings[0] ("r"): conditions[0]: line 2, column 2: condition failed to parse: segment "metric"`)
+	assert.ErrorContains(t, err, `'rings::0::conditions::0' (rule "r"): line 2, column 2: condition failed to parse: segment "metric"`)
 }

@@ -75,8 +75,8 @@ func TestErrorsNameTheirKey(t *testing.T) {
 		`rules: [{name: a, ring: 6, conditions: ["true"]}]`:             `rules[0] ("a"): ring: must be from 0 to 5`,
 		`rules: [{name: _a, ring: 0, conditions: ["true"]}]`:            `rules[0] ("_a"): name`,
 		`rules: [{name: a, ring: 0, budget: -1, conditions: ["true"]}]`: `rules[0] ("a"): budget`,
-		`rules: [{name: a, ring: 0, conditions: ["nonsense("]}]`:        `rules[0] ("a"): conditions[0]`,
-		`rules: [{name: a, ring: 0}]`:                                   `rules[0] ("a"): conditions`,
+		`rules: [{name: a, ring: 0, conditions: ["nonsense("]}]`:        `'rules::0::conditions::0' (rule "a")`,
+		`rules: [{name: a, ring: 0}]`:                                   `'rules::0::conditions' (rule "a")`,
 		`rules: [{ring: 0, conditions: ["true"]}]`:                      "name",
 
 		`experiment: {duration: 1h, arms: [{name: a, weight: 1}]}`: "experiment.name: is required",
@@ -93,7 +93,7 @@ func TestErrorsNameTheirKey(t *testing.T) {
 
 func TestAllErrorsComeAtOnce(t *testing.T) {
 	err := loadConfig(t, `{new_ring: 9, target: x, rules: [{name: a, ring: 0, conditions: ["("]}]}`)
-	for _, key := range []string{"new_ring", "target", "rules[0]"} {
+	for _, key := range []string{"new_ring", "target", "rules::0"} {
 		assert.ErrorContains(t, err, key)
 	}
 }

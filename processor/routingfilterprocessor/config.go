@@ -17,6 +17,14 @@ type (
 	Table = rules.FilterTable
 	// Rule is one named line of a table.
 	Rule = rules.Rule
+	// Action says what becomes of the items that a rule takes.
+	Action = rules.Action
+)
+
+// The actions of a rule, and of a table's default.
+const (
+	Keep Action = rules.Keep
+	Drop Action = rules.Drop
 )
 
 // Validate reports every error at once, each with its YAML key.

@@ -8,20 +8,23 @@ import (
 	"time"
 
 	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/component/componentstatus"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/consumer/consumererror"
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/otel/attribute"
+	"go.uber.org/zap"
 
 	"github.com/bulkhead-otel/bulkhead/internal/rules"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/apply"
 	"github.com/bulkhead-otel/bulkhead/processor/routingfilterprocessor/internal/metadata"
 )
 
 // A filter is the processor of one pipeline.
 type filter[B rules.Batch] struct {
 	component.ShutdownFunc
-	sorter     *rules.Sorter[B]
+	table      *rules.Table
+	applier    *apply.Applier[B]
+	logger     *zap.Logger
 	throughput *throughput
 	next       func(context.Context, B) error
 	// size is set for profiles, which the Collector's own counters measure in samples.
@@ -43,25 +46,19 @@ func newFilter[B rules.Batch](set processor.Settings, cfg *Config, next func(con
 	if err != nil {
 		return nil, err
 	}
-	sorter := rules.NewSorter[B](table, rules.Telemetry{
+	applier := rules.NewApplier[B](table, apply.Telemetry{
 		Logger:     set.Logger,
 		Component:  id,
 		Items:      telemetry.ProcessorRoutingfilterItems,
 		SpanEvents: telemetry.ProcessorRoutingfilterSpanEvents,
 		Errors:     telemetry.ProcessorRoutingfilterErrors,
 	})
-	return &filter[B]{sorter: sorter, throughput: throughput, next: next}, nil
+	return &filter[B]{table: table, applier: applier, logger: set.Logger, throughput: throughput, next: next}, nil
 }
 
 func (f *filter[B]) Start(_ context.Context, host component.Host) error {
-	f.sorter.OnStatus(func(err error) {
-		event := componentstatus.NewEvent(componentstatus.StatusOK)
-		if err != nil {
-			event = componentstatus.NewRecoverableErrorEvent(err)
-		}
-		componentstatus.ReportStatus(host, event)
-	})
-	f.sorter.LogWarnings()
+	f.applier.ReportStatusTo(host)
+	rules.LogWarnings(f.logger, f.table)
 	return nil
 }
 
@@ -75,7 +72,7 @@ func (f *filter[B]) consume(ctx context.Context, batch B) error {
 	if f.size != nil {
 		in = int64(f.size(batch))
 	}
-	result, err := f.sorter.Sort(ctx, batch)
+	result, err := f.applier.Apply(ctx, batch)
 	kept := len(result.Parts) > 0
 	switch {
 	case f.size == nil && kept:
@@ -88,7 +85,7 @@ func (f *filter[B]) consume(ctx context.Context, batch B) error {
 	f.throughput.record(ctx, in, out, time.Since(start))
 	switch {
 	case err != nil:
-		return consumererror.NewPermanent(err) // the same data would fail again
+		return consumererror.NewPermanent(err) // The same data would fail again.
 	case !kept:
 		return nil
 	}

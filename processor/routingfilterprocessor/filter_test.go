@@ -46,8 +46,10 @@ func load(t *testing.T, name string) *Config {
 }
 
 func settings() (processor.Settings, *componenttest.Telemetry) {
-	telemetry, set := componenttest.NewTelemetry(), processortest.NewNopSettings(metadata.Type)
-	set.ID, set.TelemetrySettings = component.NewID(metadata.Type), telemetry.NewTelemetrySettings()
+	telemetry := componenttest.NewTelemetry()
+	set := processortest.NewNopSettings(metadata.Type)
+	set.ID = component.NewID(metadata.Type)
+	set.TelemetrySettings = telemetry.NewTelemetrySettings()
 	return set, telemetry
 }
 
@@ -73,14 +75,15 @@ func point(n int64, rule string, more ...attribute.KeyValue) metricdata.DataPoin
 
 func TestItemsAndErrorsAreCountedByRule(t *testing.T) {
 	set, telemetry := settings()
-	sink, action := new(consumertest.LogsSink), attribute.Key("action").String
+	sink := new(consumertest.LogsSink)
+	action := attribute.Key("action").String
 	require.NoError(t, filterLogs(t, set, "bodies", sink).ConsumeLogs(t.Context(), records(t, "wanted", "other", 1, "wanted")))
 	assert.Equal(t, []plog.Logs{records(t, "wanted", "wanted")}, sink.AllLogs())
 	metadatatest.AssertEqualProcessorRoutingfilterItems(t, telemetry, []metricdata.DataPoint[int64]{
-		point(3, "trial", action("dry_run")), point(2, "wanted", action("keep")), point(2, "default", action("drop")),
+		point(3, "dry", action("dry_run")), point(2, "wanted", action("keep")), point(2, "default", action("drop")),
 	}, metricdatatest.IgnoreTimestamp())
 	metadatatest.AssertEqualProcessorRoutingfilterErrors(t, telemetry, []metricdata.DataPoint[int64]{
-		point(1, "trial"), point(1, "lenient"),
+		point(1, "dry"), point(1, "lenient"),
 	}, metricdatatest.IgnoreTimestamp())
 }
 
@@ -88,7 +91,7 @@ func TestPropagateRefusesTheBatchForGood(t *testing.T) {
 	set, telemetry := settings()
 	sink := new(consumertest.LogsSink)
 	err := filterLogs(t, set, "bodies", sink).ConsumeLogs(t.Context(), records(t, "wanted", 2))
-	require.ErrorContains(t, err, `logs::rules[4] ("strict"): conditions[0]: `)
+	require.ErrorContains(t, err, `'logs::rules::4::conditions::0' (rule "strict"): `)
 	assert.True(t, consumererror.IsPermanent(err))
 	assert.Empty(t, sink.AllLogs())
 	_, err = telemetry.GetMetric("otelcol_processor_routingfilter_items")
@@ -120,7 +123,7 @@ func TestUnreachableRuleIsLoggedAtStartAndNotBefore(t *testing.T) {
 	require.Zero(t, logs.Len())
 	require.NoError(t, p.Start(t.Context(), componenttest.NewNopHost()))
 	require.Equal(t, 1, logs.Len())
-	assert.Contains(t, fmt.Sprint(logs.All()[0].ContextMap()), `logs::rules[2] ("again") is unreachable: the earlier rule "wanted"`)
+	assert.Contains(t, fmt.Sprint(logs.All()[0].ContextMap()), `'logs::rules::2' (rule "again") is unreachable: the earlier rule "wanted"`)
 }
 
 func TestKeyOfTheConnectorIsRefused(t *testing.T) {

@@ -27,7 +27,8 @@ func (h *statusHost) Report(event *componentstatus.Event) {
 
 func TestPanicRefusesOneBatchAndReportsAStatus(t *testing.T) {
 	set, _ := settings()
-	sink, host := new(consumertest.LogsSink), new(statusHost)
+	sink := new(consumertest.LogsSink)
+	host := new(statusHost)
 	p := filterLogs(t, set, "bodies", sink)
 	require.NoError(t, p.Start(t.Context(), host))
 

@@ -24,7 +24,8 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/rules/rulestest"
 )
 
-// The peer is the oracle inside processorhelper, whose metrics we emit without it.
+// The peer is a processor that runs the oracle inside the real processorhelper. We emit processorhelper's
+// metrics without using it, so this fails if their scope, names, descriptions or units change upstream.
 func TestDataAndStandardMetricsAreThoseOfAPlainProcessor(t *testing.T) {
 	f := NewFactory().(xprocessor.Factory)
 	t.Run("metrics", func(t *testing.T) {

@@ -2,7 +2,7 @@ bodies:
   logs:
     default_pipelines: [logs/rest]
     rules:
-      - {name: trial, dry_run: true, pipelines: [logs/a], conditions: ["true"]}
+      - {name: dry, dry_run: true, pipelines: [logs/a], conditions: ["true"]}
       - {name: a, pipelines: [logs/a], conditions: ['log.body == "a"']}
       - {name: b, pipelines: [logs/b], conditions: ['log.body == "b"']}
       - {name: both, pipelines: [logs/a, logs/b], conditions: ['log.body == "both"']}

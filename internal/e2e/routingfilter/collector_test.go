@@ -185,10 +185,10 @@ func withRules(tb testing.TB, pipelines int, list []any) rig.Setup {
 
 func TestValidateNamesTheRuleAndTheCause(t *testing.T) {
 	for want, conditions := range map[string][]string{
-		`metrics::rules[1] ("rule-1"): conditions[0]: column 20: `: {"true", `metric.name == "a" && true`},
-		"(hint: write `or` for `||`)":                              {`metric.name == "a" || true`},
-		"brackets are nested 5000 deep, and the limit is 10":       {strings.Repeat("(", 5000)},
-		"there are 20001 conditions, and the limit is 20000":       slices.Repeat([]string{"true"}, 20_001),
+		`'metrics::rules::1::conditions::0' (rule "rule-1"): column 20: `: {"true", `metric.name == "a" && true`},
+		"(hint: write `or` for `||`)":                                     {`metric.name == "a" || true`},
+		"brackets are nested 5000 deep, and the limit is 10":              {strings.Repeat("(", 5000)},
+		"there are 20001 conditions, and the limit is 20000":              slices.Repeat([]string{"true"}, 20_001),
 	} {
 		out, err := withRules(t, 1, dropRules(conditions)).Validate(t)
 		require.Error(t, err)

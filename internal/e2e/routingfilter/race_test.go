@@ -190,7 +190,8 @@ func (s signal[B]) race(tb testing.TB, batch B, rounds int, sides ...*side[B]) (
 		kept := 0
 		for j, output := range x.outputs {
 			wire := s.wire(tb, output)
-			if kept += s.count(output); i == 0 {
+			kept += s.count(output)
+			if i == 0 {
 				want = append(want, wire)
 			}
 			require.True(tb, bytes.Equal(want[j], wire), "output %d of side %d differs from that of the first side", j, i)

@@ -155,7 +155,8 @@ func service(r pcommon.Resource, i int) {
 }
 
 func request(r *rand.Rand, a pcommon.Map) (route string) {
-	if route = fmt.Sprint("/api/v1/orders/", r.IntN(30)); r.IntN(12) == 0 {
+	route = fmt.Sprint("/api/v1/orders/", r.IntN(30))
+	if r.IntN(12) == 0 {
 		route = []string{"/healthz", "/metrics", "/ready"}[r.IntN(3)]
 	}
 	a.PutStr("http.request.method", "GET")

@@ -95,11 +95,11 @@ func outerViews(r pcommon.Resource, s pcommon.InstrumentationScope, rURL, sURL o
 	return append(views{ottlresource.NewTransformContext(r, rURL), ottlscope.NewTransformContext(s, r, sURL, rURL)}, inner...)
 }
 
-// sift asks about each item, and then about each of its events.
-func sift[B rules.Batch](original, copied B, item, event func(views) bool) {
+// filterCopy asks about each item of the original and then about each of its events, and removes from the copy those that are refused.
+func filterCopy[B rules.Batch](original, copied B, item, event func(views) bool) {
 	switch in := any(original).(type) {
 	case pmetric.Metrics:
-		siftMetrics(in, any(copied).(pmetric.Metrics), item)
+		filterMetricsCopy(in, any(copied).(pmetric.Metrics), item)
 	case plog.Logs:
 		retain(in.ResourceLogs(), any(copied).(plog.Logs).ResourceLogs(), func(r, r2 plog.ResourceLogs) bool {
 			return retain(r.ScopeLogs(), r2.ScopeLogs(), func(s, s2 plog.ScopeLogs) bool {
@@ -132,7 +132,7 @@ func sift[B rules.Batch](original, copied B, item, event func(views) bool) {
 	}
 }
 
-func siftMetrics(original, copied pmetric.Metrics, item func(views) bool) {
+func filterMetricsCopy(original, copied pmetric.Metrics, item func(views) bool) {
 	retain(original.ResourceMetrics(), copied.ResourceMetrics(), func(r, r2 pmetric.ResourceMetrics) bool {
 		return retain(r.ScopeMetrics(), r2.ScopeMetrics(), func(s, s2 pmetric.ScopeMetrics) bool {
 			return retain(s.Metrics(), s2.Metrics(), func(m, m2 pmetric.Metric) bool {

@@ -103,26 +103,27 @@ func (o *Oracle) OnEvents(i int) bool {
 	return false
 }
 
-// A judgement is the oracle at work on one batch.
-type judgement struct {
+// An evaluation is the oracle at work on one batch.
+type evaluation struct {
 	*Oracle
-	tally   Tally
+	counts  Counts
 	refused bool
 }
 
 // first returns the first rule before end that takes the item or the event, or else end.
-func (j *judgement) first(v views, counter string, end int) int {
-	for i, r := range j.rules[:end] {
-		for _, t := range j.tests[i] {
+func (e *evaluation) first(v views, counter string, end int) int {
+	for i, r := range e.rules[:end] {
+		for _, t := range e.tests[i] {
 			if (t.context == "spanevent") != strings.HasSuffix(counter, "events") {
 				continue
 			}
 			ok, err := t.eval(v)
 			if err != nil {
-				j.tally["errors "+r.Name]++
-				j.refused = j.refused || !r.DryRun && cmp.Or(r.ErrorMode, j.mode) == ottl.PropagateError
+				e.counts["errors "+r.Name]++
+				e.refused = e.refused || !r.DryRun && cmp.Or(r.ErrorMode, e.mode) == ottl.PropagateError
 			} else if ok {
-				if j.tally[counter+" "+r.Name]++; !r.DryRun {
+				e.counts[counter+" "+r.Name]++
+				if !r.DryRun {
 					return i
 				}
 				break
@@ -137,8 +138,8 @@ type Outcome[B rules.Batch] struct {
 	// Batch holds the wanted items, in order. It is nil if there are none.
 	Batch *B
 	// Whole is true if it holds every item.
-	Whole bool
-	Tally Tally
+	Whole  bool
+	Counts Counts
 	// Refused is true if a condition failed under propagate. The rest then says what ignore would give.
 	Refused bool
 }
@@ -146,23 +147,27 @@ type Outcome[B rules.Batch] struct {
 // Expect leaves batch as it is. wanted says whether to collect the items of a rule, and dropped
 // whether they go nowhere at all. For the default, both are given the number of rules.
 func Expect[B rules.Batch](o *Oracle, batch B, wanted, dropped func(rule int) bool) Outcome[B] {
-	j := &judgement{Oracle: o, tally: Tally{}}
-	out, found, whole := Clone(batch), false, true
+	e := &evaluation{Oracle: o, counts: Counts{}}
+	out := Clone(batch)
+	found := false
+	whole := true
 	taker := 0
-	sift(batch, out, func(v views) bool {
-		if taker = j.first(v, "items", len(o.rules)); taker == len(o.rules) {
-			j.tally["items "+rules.DefaultRule]++
+	filterCopy(batch, out, func(v views) bool {
+		taker = e.first(v, "items", len(o.rules))
+		if taker == len(o.rules) {
+			e.counts["items "+rules.DefaultRule]++
 		}
-		found, whole = found || wanted(taker), whole && wanted(taker)
+		found = found || wanted(taker)
+		whole = whole && wanted(taker)
 		return wanted(taker)
 	}, func(v views) bool {
 		if dropped(taker) {
 			return false
 		}
-		i := j.first(v, "span_events", taker)
+		i := e.first(v, "span_events", taker)
 		return i == taker || o.rules[i].Action != rules.Drop
 	})
-	outcome := Outcome[B]{Whole: whole, Tally: j.tally, Refused: j.refused}
+	outcome := Outcome[B]{Whole: whole, Counts: e.counts, Refused: e.refused}
 	if found {
 		outcome.Batch = &out
 	}

@@ -99,7 +99,8 @@ func (w writer) equality(path string) string {
 }
 
 func (w writer) term() string {
-	g, path := w.Generator, w.path(false)
+	g := w.Generator
+	path := w.path(false)
 	op := pick(g, "==", "!=", "<", "<=", ">", ">=")
 	switch w.rand.IntN(16) {
 	case 0, 1, 2:

@@ -11,7 +11,7 @@ bodies:
   logs:
     default: drop
     rules:
-      - {name: trial, action: drop, dry_run: true, conditions: ['Len(log.body) > 0']}
+      - {name: dry, action: drop, dry_run: true, conditions: ['Len(log.body) > 0']}
       - {name: wanted, action: keep, context: log, conditions: ['body == "wanted"']}
       - {name: again, action: drop, conditions: ['log.body == "wanted"']}
       - {name: lenient, action: keep, error_mode: ignore, conditions: ['log.body == 1 and Len(log.body) > 0']}

@@ -18,6 +18,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/configfile"
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/explain"
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/migrate"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 const (
@@ -67,7 +68,7 @@ func runMigrate(cmd *cobra.Command, path string) error {
 		return err
 	}
 	for _, note := range result.Notes {
-		cmd.PrintErrln(explain.Printable(note))
+		cmd.PrintErrln(text.PrintableLines(note))
 	}
 	_, err = cmd.OutOrStdout().Write(result.Config)
 	return err
@@ -108,10 +109,10 @@ func runExplain(cmd *cobra.Command, paths []string, values int) error {
 		return err
 	}
 	for _, path := range paths[1:] {
-		err := withText(cmd, path, func(name string, text io.Reader) error {
-			note, err := explanation.Read(cmd.Context(), name, text)
+		err := withText(cmd, path, func(name string, r io.Reader) error {
+			note, err := explanation.Read(cmd.Context(), name, r)
 			if note != "" {
-				cmd.PrintErrln(explain.Printable(note))
+				cmd.PrintErrln(text.PrintableLines(note))
 			}
 			return err
 		})
@@ -135,8 +136,8 @@ func takesFiles(most int) cobra.PositionalArgs {
 var otlpJSON = regexp.MustCompile(`^\s*\{\s*"resource(Metrics|Logs|Spans|Profiles)"`)
 
 func readConfig(cmd *cobra.Command, path string) (file *configfile.File, err error) {
-	err = withText(cmd, path, func(name string, text io.Reader) error {
-		data, err := io.ReadAll(io.LimitReader(text, maxConfigSize+1))
+	err = withText(cmd, path, func(name string, r io.Reader) error {
+		data, err := io.ReadAll(io.LimitReader(r, maxConfigSize+1))
 		if err != nil {
 			return err
 		}
@@ -151,7 +152,7 @@ func readConfig(cmd *cobra.Command, path string) (file *configfile.File, err err
 			return err
 		}
 		for _, note := range file.Notes {
-			cmd.PrintErrln(explain.Printable(note))
+			cmd.PrintErrln(text.PrintableLines(note))
 		}
 		return nil
 	})
@@ -159,15 +160,17 @@ func readConfig(cmd *cobra.Command, path string) (file *configfile.File, err err
 }
 
 // withText opens a file as UTF-8, or as its byte-order mark says.
-func withText(cmd *cobra.Command, path string, use func(name string, text io.Reader) error) error {
-	name, source := "standard input", cmd.InOrStdin()
+func withText(cmd *cobra.Command, path string, use func(name string, r io.Reader) error) error {
+	name := "standard input"
+	source := cmd.InOrStdin()
 	if path != standardInput {
 		f, err := os.Open(path)
 		if err != nil {
 			return err
 		}
 		defer f.Close()
-		name, source = path, f
+		name = path
+		source = f
 	}
 	return use(name, transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
 }
@@ -177,5 +180,5 @@ func printable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.New(explain.Printable(err.Error()))
+	return errors.New(text.PrintableLines(err.Error()))
 }

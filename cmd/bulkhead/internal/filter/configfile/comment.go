@@ -19,13 +19,14 @@ type Comment struct {
 	// Trailing is set if the comment shares its line with content.
 	Trailing bool
 	// Moved is for the caller to set when it has written the comment elsewhere.
-	// Any other comment outlives the removal of the lines that it is on.
+	// A comment without it stays in the file, even if the member around it is removed.
 	Moved bool
 
 	offset int
 }
 
-// findComments takes each "#" outside the scalars. The parser's own comments have no place, and some are lost.
+// findComments takes each "#" outside a scalar as the start of a comment. It does not use
+// the comments that the YAML parser reports, because they have no position and some are missing.
 func (f *File) findComments(documents []*yaml.Node) {
 	done := 0
 	scanTo := func(end int) {

@@ -56,7 +56,7 @@ func (f *File) findConfigs(documents []*yaml.Node) error {
 
 const secondDocument = "a second YAML document starts here, and the Collector reads only the first"
 
-// takeWhole makes the file the config, so that each command can say what it lacks.
+// takeWhole is for a file in which no config was found. It takes the whole file as one, so that each command can say what is missing.
 func (f *File) takeWhole(documents []*yaml.Node) error {
 	top := documents[0]
 	switch {
@@ -75,7 +75,7 @@ func (f *File) takeWhole(documents []*yaml.Node) error {
 
 var pipelinesInText = regexp.MustCompile(`(?ms)^service:.*\bpipelines:`)
 
-// search adds the configs that are written in n, to which the keys lead from top.
+// search adds the configs that are written in n. The keys are the path from top, the top of the document, to n.
 func (f *File) search(top, n *yaml.Node, keys []string) (errs []error) {
 	switch n.Kind {
 	case yaml.ScalarNode:

@@ -17,7 +17,7 @@ type edit struct {
 // Change is what happens to a member of a collection: an item, or a key and its value.
 type Change struct {
 	Remove bool
-	// Add holds members to write after this one, in the collection's style and at the margin.
+	// Add holds members to write after this one. They are in the collection's style, and not indented.
 	Add []string
 }
 
@@ -89,14 +89,17 @@ func (f *File) editBlock(collection *yaml.Node, changes []Change) {
 		var text strings.Builder
 		if change.Remove {
 			text.WriteString(f.unmovedComments(start, end, margin))
-		} else if start = end; f.text[end-1] != '\n' {
-			text.WriteString("\n")
+		} else {
+			start = end // The member stays, so the edit only inserts after it.
+			if f.text[end-1] != '\n' {
+				text.WriteString("\n")
+			}
 		}
 		for _, member := range change.Add {
 			text.WriteString(margin + dash + Indent(member, margin) + "\n")
 		}
 		written = written || text.Len() > 0
-		// A member that leaves nothing takes one of the gaps around it along.
+		// If nothing replaces a removed member, the blank lines after it go too, so that two gaps do not add up.
 		if text.Len() == 0 && (!written || f.isBlank(f.lineStartAt(start-1), start)) {
 			for end < len(f.text) && f.isBlank(end, f.nextLineAt(end)) {
 				end = f.nextLineAt(end)
@@ -122,7 +125,8 @@ func (f *File) editFlow(collection *yaml.Node, changes []Change) {
 	for i, change := range changes {
 		start, end := f.member(collection, i)
 		comma := f.skipBlank(end, "")
-		if endsInComma = f.at(comma, ","); !endsInComma {
+		endsInComma = f.at(comma, ",")
+		if !endsInComma {
 			comma = -1
 		}
 		margin := strings.Repeat(" ", start-f.lineStartAt(start))

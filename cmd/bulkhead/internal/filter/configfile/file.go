@@ -59,7 +59,8 @@ func Parse(name string, data []byte) (*File, error) {
 	return f, nil
 }
 
-// documents returns the top node of each YAML document that has content. The lines of text have their numbers in the file.
+// documents returns the top node of each YAML document that has content.
+// For a config inside a string, text starts with enough empty lines that its line numbers are those of the file.
 func (f *File) documents(text string) (tops []*yaml.Node, err error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
@@ -69,7 +70,7 @@ func (f *File) documents(text string) (tops []*yaml.Node, err error) {
 		} else if err != nil {
 			return nil, f.blameTemplate(text, f.syntaxError(err))
 		}
-		// Decoding finds the aliases that loop or multiply, which a look-up would follow.
+		// Decoding refuses aliases that loop or that expand without bound. Lookup would otherwise follow them.
 		if err := doc.Decode(new(any)); err != nil {
 			return nil, f.blameTemplate(text, f.decodeError(err))
 		}

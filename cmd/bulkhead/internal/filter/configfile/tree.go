@@ -30,7 +30,8 @@ func IsNull(n *yaml.Node) bool {
 
 // Entries lists a mapping, with what "<<" merges into it. Other nodes have no entries.
 func Entries(n *yaml.Node) []Entry {
-	if n = Resolve(n); n == nil || n.Kind != yaml.MappingNode {
+	n = Resolve(n)
+	if n == nil || n.Kind != yaml.MappingNode {
 		return nil
 	}
 	var entries, merged []Entry
@@ -99,7 +100,7 @@ func (f *File) requireNesting(n *yaml.Node, prefix string, sections []string) er
 		if strings.Contains(e.Key.Value, "::") {
 			return f.Errorf(e.Key, "write the key %q as nested mappings", e.Key.Value)
 		}
-		// A pipeline's own keys are the deepest that give a config its structure.
+		// The search ends at the keys of a pipeline, as in service::pipelines::logs::processors. It does not enter a component's config.
 		if strings.Count(path, "::") < 4 && (prefix == "" || strings.HasPrefix(path, "service::")) {
 			if err := f.requireNesting(e.Value, path, sections); err != nil {
 				return err

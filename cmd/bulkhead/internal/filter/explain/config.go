@@ -20,6 +20,7 @@ import (
 
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/configfile"
 	"github.com/bulkhead-otel/bulkhead/internal/rules"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/explain"
 )
 
 // maxValues bounds the distinct values that are kept for each pattern.
@@ -31,7 +32,7 @@ type table struct {
 	component string
 	signal    rules.Signal
 	compiled  *rules.Table
-	trial     *rules.Trial
+	preview   *explain.Preview
 }
 
 // Explanation holds the tables of a file, and what they took from the data read so far.
@@ -109,7 +110,7 @@ func compile[T rules.FilterTable | rules.RouteTable](ctx context.Context, n *yam
 		if err != nil {
 			return nil, err
 		}
-		tables = append(tables, &table{component: component, signal: signal, compiled: compiled, trial: rules.NewTrial(compiled, maxValues)})
+		tables = append(tables, &table{component: component, signal: signal, compiled: compiled, preview: rules.NewPreview(compiled, maxValues)})
 	}
 	return tables, nil
 }

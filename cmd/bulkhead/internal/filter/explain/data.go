@@ -21,6 +21,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/bulkhead-otel/bulkhead/internal/rules"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/explain"
 )
 
 // signalOf maps the top-level keys of OTLP JSON, in both spellings that pdata reads.
@@ -37,7 +38,8 @@ func (e *Explanation) Read(ctx context.Context, name string, r io.Reader) (note 
 	e.batches = map[rules.Signal]int{}
 	var unread bytes.Buffer // what the decoder has taken past the last document
 	decoder := json.NewDecoder(io.TeeReader(r, &unread))
-	line, offset := 1, int64(0)
+	line := 1
+	offset := int64(0)
 	for {
 		var doc json.RawMessage
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
@@ -53,10 +55,10 @@ func (e *Explanation) Read(ctx context.Context, name string, r io.Reader) (note 
 		}
 		skipped, err := e.try(ctx, doc)
 		if err != nil {
-			return "", pinpoint(name, line, doc, err)
+			return "", decodeError(name, line, doc, err)
 		}
 		if skipped != nil && note == "" {
-			note = pinpoint(name, line, doc, fmt.Errorf("passing over what OTLP does not define: %w", skipped)).Error()
+			note = decodeError(name, line, doc, fmt.Errorf("passing over what OTLP does not define: %w", skipped)).Error()
 		}
 		line += newlines(doc)
 	}
@@ -87,8 +89,8 @@ func syntaxError(name string, line int, rest []byte, err error) error {
 // excerpts matches the end of pdata's messages: an offset in a short piece of the document, and a longer piece.
 var excerpts = regexp.MustCompile(`(?s), error found in #(\d+) byte of \.\.\.\|(.*)\|\.\.\., bigger context \.\.\.\|(.*)\|\.\.\.$`)
 
-// pinpoint names the line of an error in the document that starts at the given line.
-func pinpoint(name string, line int, doc []byte, err error) error {
+// decodeError names the line of an error in the document that starts at the given line.
+func decodeError(name string, line int, doc []byte, err error) error {
 	m := excerpts.FindStringSubmatch(err.Error())
 	if m == nil {
 		return fmt.Errorf("%s:%d: %w", name, line, err)
@@ -117,9 +119,10 @@ func (e *Explanation) try(ctx context.Context, doc []byte) (skipped, err error) 
 		return nil, errors.New("not OTLP JSON: it has no resourceMetrics, resourceLogs, resourceSpans or resourceProfiles")
 	}
 	for signal := range found {
-		run, strictErr := decode(signal, doc, true)
+		add, strictErr := decode(signal, doc, true)
 		if strictErr != nil {
-			if run, err = decode(signal, doc, false); err != nil {
+			add, err = decode(signal, doc, false)
+			if err != nil {
 				return nil, fmt.Errorf("not OTLP %s: %w", signal, err)
 			}
 		}
@@ -130,28 +133,29 @@ func (e *Explanation) try(ctx context.Context, doc []byte) (skipped, err error) 
 		e.batches[signal]++
 		for _, t := range e.tables {
 			if t.signal == signal {
-				run(ctx, t.trial)
+				add(ctx, t.preview)
 			}
 		}
 	}
 	return skipped, nil
 }
 
-type trialRun func(context.Context, *rules.Trial)
+// addBatch gives a decoded batch of any signal to a preview.
+type addBatch func(context.Context, *explain.Preview)
 
-func decode(signal rules.Signal, doc []byte, strict bool) (trialRun, error) {
+func decode(signal rules.Signal, doc []byte, strict bool) (addBatch, error) {
 	switch signal {
 	case rules.Metrics:
 		batch, err := (&pmetric.JSONUnmarshaler{DisallowUnknownFields: strict}).UnmarshalMetrics(doc)
-		return func(ctx context.Context, t *rules.Trial) { t.Metrics(ctx, batch) }, err
+		return func(ctx context.Context, p *explain.Preview) { explain.Add(ctx, p, batch) }, err
 	case rules.Logs:
 		batch, err := (&plog.JSONUnmarshaler{DisallowUnknownFields: strict}).UnmarshalLogs(doc)
-		return func(ctx context.Context, t *rules.Trial) { t.Logs(ctx, batch) }, err
+		return func(ctx context.Context, p *explain.Preview) { explain.Add(ctx, p, batch) }, err
 	case rules.Traces:
 		batch, err := (&ptrace.JSONUnmarshaler{DisallowUnknownFields: strict}).UnmarshalTraces(doc)
-		return func(ctx context.Context, t *rules.Trial) { t.Traces(ctx, batch) }, err
+		return func(ctx context.Context, p *explain.Preview) { explain.Add(ctx, p, batch) }, err
 	default:
 		batch, err := (&pprofile.JSONUnmarshaler{DisallowUnknownFields: strict}).UnmarshalProfiles(doc)
-		return func(ctx context.Context, t *rules.Trial) { t.Profiles(ctx, batch) }, err
+		return func(ctx context.Context, p *explain.Preview) { explain.Add(ctx, p, batch) }, err
 	}
 }

@@ -15,9 +15,8 @@ import (
 )
 
 var (
-	// keyPath matches how confmap names a place, 'logs.rules[2]', and how the
-	// compiler does, logs::rules[2] ("name"): conditions[0].
-	keyPath  = regexp.MustCompile(`^'?((?:error_mode|metrics|logs|traces|profiles)(?:(?:\.|::)\w+|\[\d+\])*)(?: \("(?:\\.|[^\\"])*"\): (\w+(?:\[\d+\])?):)?`)
+	// keyPath matches the key at the start of an error: 'logs.rules[2]' from the decoder, or 'logs::rules::2::action' from validation.
+	keyPath  = regexp.MustCompile(`^'((?:error_mode|metrics|logs|traces|profiles)(?:(?:\.|::)\w+|\[\d+\])*)`)
 	pathStep = regexp.MustCompile(`\w+`)
 )
 
@@ -30,11 +29,13 @@ func locate(file *configfile.File, component configfile.Entry, err error) error 
 		}
 		var steps []string
 		if m := keyPath.FindStringSubmatch(message); m != nil {
-			steps = pathStep.FindAllString(m[1]+" "+m[2], -1)
+			steps = pathStep.FindAllString(m[1], -1)
 		}
-		at, n := component.Key, component.Value
+		at := component.Key // the deepest node that the key leads to
+		n := component.Value
 		for _, step := range steps {
-			if n = descend(n, step); n == nil {
+			n = descend(n, step)
+			if n == nil {
 				break
 			}
 			at = n

@@ -9,10 +9,11 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/configfile"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 	"github.com/bulkhead-otel/bulkhead/internal/rules"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/explain"
 )
 
 var itemsOf = map[rules.Signal]string{
@@ -38,17 +39,17 @@ func (e *Explanation) Report(shown int) string {
 
 // heading tells the configs of one file apart.
 func heading(config configfile.Config) string {
-	text := fmt.Sprintf("Config at line %d", config.Root.Line)
+	s := fmt.Sprintf("Config at line %d", config.Root.Line)
 	if config.Place != "" {
-		text += ": " + inline(config.Place)
+		s += ": " + text.Printable(config.Place)
 	}
-	return text + "\n"
+	return s + "\n"
 }
 
 func (t *table) report(batches map[rules.Signal]int, shown int) string {
 	infos := append(slices.Clone(t.compiled.Rules()), t.compiled.Default())
-	reports := t.trial.Report()
-	tried := batches[t.signal] > 0
+	reports := t.preview.Report()
+	hasData := batches[t.signal] > 0
 	var total int64
 	for i, r := range reports {
 		if !infos[i].DryRun {
@@ -57,10 +58,10 @@ func (t *table) report(batches map[rules.Signal]int, shown int) string {
 	}
 
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s, %s", inline(t.component), t.signal)
+	fmt.Fprintf(&out, "%s, %s", text.Printable(t.component), t.signal)
 	header := "  RULE\tACTION\tLEVEL\tPATH"
 	switch {
-	case tried:
+	case hasData:
 		fmt.Fprintf(&out, ": %s", count(total, itemsOf[t.signal]))
 		header += "\tTAKES\tSHARE"
 	case batches != nil:
@@ -77,8 +78,8 @@ func (t *table) report(batches map[rules.Signal]int, shown int) string {
 		if i == len(infos)-1 {
 			level, path = "-", "-"
 		}
-		fmt.Fprintf(columns, "  %s\t%s\t%s\t%s", inline(info.Name), inline(action(info)), level, path)
-		if tried {
+		fmt.Fprintf(columns, "  %s\t%s\t%s\t%s", text.Printable(info.Name), text.Printable(action(info)), level, path)
+		if hasData {
 			fmt.Fprintf(columns, "\t%s\t%s", takes(reports[i]), share(reports[i].Items, total))
 		}
 		fmt.Fprintln(columns)
@@ -86,14 +87,14 @@ func (t *table) report(batches map[rules.Signal]int, shown int) string {
 	_ = columns.Flush() // A strings.Builder takes everything.
 
 	if t.compiled.OverBudget() {
-		out.WriteString("\n  warning: the memory for indexing patterns and lists is full, so the remaining conditions are tried in turn\n")
+		out.WriteString("\n  warning: the memory for indexing patterns and lists is full, so the remaining conditions are hasData in turn\n")
 	}
 	severityWarnings := t.compiled.SeverityWarnings()
 	for i, info := range infos {
-		if lines := details(info, severityWarnings[info.Name], reports[i], tried, shown); len(lines) > 0 {
-			fmt.Fprintf(&out, "\n  %s\n", inline(info.Name))
+		if lines := details(info, severityWarnings[info.Name], reports[i], hasData, shown); len(lines) > 0 {
+			fmt.Fprintf(&out, "\n  %s\n", text.Printable(info.Name))
 			for _, line := range lines {
-				fmt.Fprintf(&out, "    %s\n", inline(line))
+				fmt.Fprintf(&out, "    %s\n", text.Printable(line))
 			}
 		}
 	}
@@ -101,26 +102,26 @@ func (t *table) report(batches map[rules.Signal]int, shown int) string {
 }
 
 func action(info rules.RuleInfo) string {
-	text := string(info.Action)
+	s := string(info.Action)
 	if len(info.Pipelines) > 0 {
 		var ids []string
 		for _, id := range info.Pipelines {
 			ids = append(ids, id.String())
 		}
-		text = "to " + strings.Join(ids, ", ")
+		s = "to " + strings.Join(ids, ", ")
 	}
 	if info.DryRun {
-		text += " (dry run)"
+		s += " (dry run)"
 	}
-	return text
+	return s
 }
 
-func takes(r rules.RuleReport) string {
-	text := strconv.FormatInt(r.Items, 10)
+func takes(r explain.RuleReport) string {
+	s := strconv.FormatInt(r.Items, 10)
 	if r.SpanEvents > 0 {
-		text += " and " + count(r.SpanEvents, "event")
+		s += " and " + count(r.SpanEvents, "event")
 	}
-	return text
+	return s
 }
 
 func share(part, total int64) string {
@@ -130,7 +131,7 @@ func share(part, total int64) string {
 	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(total))
 }
 
-func details(info rules.RuleInfo, severityWarning string, r rules.RuleReport, tried bool, shown int) []string {
+func details(info rules.RuleInfo, severityWarning string, r explain.RuleReport, hasData bool, shown int) []string {
 	var lines []string
 	for _, warning := range []string{info.Warning, severityWarning} {
 		if warning != "" {
@@ -140,7 +141,7 @@ func details(info rules.RuleInfo, severityWarning string, r rules.RuleReport, tr
 	for _, term := range info.Fallback {
 		lines = append(lines, "left to OTTL: "+strings.Join(strings.Fields(term), " "))
 	}
-	if !tried {
+	if !hasData {
 		return lines
 	}
 	if r.Errors > 0 {
@@ -170,22 +171,4 @@ func count(n int64, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// inline keeps a user's text on its line and in its column.
-func inline(text string) string {
-	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(Printable(text))
-}
-
-// Printable escapes what a terminal would act on, other than newlines and tabs.
-func Printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) || r == '\n' || r == '\t' {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
 }

@@ -15,8 +15,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// include and exclude mind an attribute's type in other ways than OTTL does,
-// so the terms in this file carry type tests.
+// The stock filter's include and exclude treat the type of an attribute differently than OTTL does.
+// So the terms in this file test the type as well as the value.
 
 // attributes returns one property for each attribute in the list, as all must match.
 func (m matcher) attributes(key, mapPath string) []anyOf {
@@ -83,7 +83,8 @@ func (m matcher) attributeMatches(path string, n *yaml.Node) string {
 	tree, _ := syntax.Parse(re.String(), syntax.Perl) // It has compiled.
 	matchesNonFinite := slices.ContainsFunc([]string{"NaN", "+Inf", "-Inf"}, re.MatchString)
 	if matchesNonFinite || matchesNumber(tree) {
-		// Such as a status code. Both spell alike each finite number that is this short for either.
+		// The stock filter and OTTL spell very large and very small doubles differently. An anchored pattern of up to
+		// three characters, as for a status code, is too short to match one, so it can be translated.
 		if !matchesNonFinite && isAnchored(tree) && longestMatch(tree) < len("1e-7") {
 			return fmt.Sprintf("(IsString(%s) or %[1]s > -100 and %[1]s < 1000) and %s", path, isMatch(path, re))
 		}
@@ -121,7 +122,8 @@ func longestMatch(re *syntax.Regexp) (length int) {
 			length = max(length, longestMatch(sub))
 		}
 	case syntax.OpRepeat:
-		if length = re.Max * longestMatch(re.Sub[0]); re.Max < 0 {
+		length = re.Max * longestMatch(re.Sub[0])
+		if re.Max < 0 {
 			length = unbounded
 		}
 	default:
@@ -130,14 +132,15 @@ func longestMatch(re *syntax.Regexp) (length int) {
 	return min(length, unbounded)
 }
 
-// services follows the stock filter in giving a name to a service that has none.
+// services translates that list. The stock filter calls a service without the attribute "<nil-service-name>", and a pattern may match that.
 // The semantic conventions make service.name a string; a number or a bool comes out right too.
 func (m matcher) services() anyOf {
 	const path = `resource.attributes["service.name"]`
 	var terms anyOf
 	var absent, unset bool
 	for _, n := range m.texts(m.properties["services"].Value) {
-		re, t := m.pattern(n), m.test(path, n)
+		re := m.pattern(n)
+		t := m.test(path, n)
 		if _, err := strconv.ParseFloat(n.Value, 64); err == nil || n.Value == "true" || n.Value == "false" {
 			t.text = isMatch(path, re)
 		}

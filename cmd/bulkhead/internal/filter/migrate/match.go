@@ -21,7 +21,7 @@ type term struct {
 	origin *yaml.Node
 }
 
-// anyOf holds if one of its terms does. An empty one sets no demand.
+// anyOf holds if one of its terms does. An empty one stands for a property that is not set, and always holds.
 type anyOf []term
 
 func (a anyOf) join() string {
@@ -32,7 +32,7 @@ func (a anyOf) join() string {
 	return strings.Join(texts, " or ")
 }
 
-// matcher translates the properties under one include or exclude key.
+// matcher translates the properties under one side of a filter, which is its include or its exclude key.
 type matcher struct {
 	*reader
 	properties fields
@@ -55,7 +55,8 @@ func (m matcher) drop(part string, properties ...anyOf) []rule {
 	if len(properties) > 1 {
 		all := make([]string, len(properties))
 		for i, a := range properties {
-			if all[i] = a.join(); len(a) > 1 {
+			all[i] = a.join()
+			if len(a) > 1 {
 				all[i] = "(" + all[i] + ")"
 			}
 		}
@@ -66,7 +67,8 @@ func (m matcher) drop(part string, properties ...anyOf) []rule {
 		r.conditions = append(r.conditions, condition{text: t.text, origin: t.origin})
 	}
 	if m.side.Value == "include" {
-		r.allowed, r.conditions = r.conditions, []condition{{text: "not (" + terms.join() + ")"}}
+		r.allowed = r.conditions
+		r.conditions = []condition{{text: "not (" + terms.join() + ")"}}
 	}
 	return []rule{r}
 }

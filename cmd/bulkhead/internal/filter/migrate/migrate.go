@@ -65,9 +65,10 @@ type migration struct {
 }
 
 // Migrate edits each config of the file. A filter that it cannot translate is left in place, and so is a config
-// whose pipelines it cannot find or whose result it cannot write. It fails only if that is so of every config.
+// whose pipelines it cannot find or whose result it cannot write. It fails only if every config is left in place for such a reason.
 func Migrate(file *configfile.File) (Result, error) {
-	// Verifying reads the whole file back, so it is done after each config only if that is needed to find a bad one.
+	// Verifying reads the whole file back, so the first attempt verifies once, at the end.
+	// Only if that fails does a second attempt verify after each config, to find the bad one.
 	var a attempt
 	err := file.Try(func() error {
 		a = migrateEach(file, func(*configfile.File, []*migration) error { return nil })
@@ -174,7 +175,8 @@ func (m *migration) findFilters() {
 		for _, s := range signals {
 			t := translate(e.Value, s)
 			for i := range t.rules {
-				t.rules[i].name, t.rules[i].filterKey = nameOf(f.id()), e.Key
+				t.rules[i].name = nameOf(f.id())
+				t.rules[i].filterKey = e.Key
 			}
 			f.translations[s.name] = t
 		}

@@ -42,16 +42,16 @@ func (s numberState) next(r rune) (numberState, bool) {
 // pattern's program on all numbers at once, and visits each instruction once in each state.
 func matchesNumber(re *syntax.Regexp) bool {
 	program, _ := syntax.Compile(re.Simplify()) // It never fails.
-	// A thread is about to run an instruction, and has the rune that is ahead of it.
+	// A thread is about to run an instruction, and knows the next rune of the number.
 	type thread struct {
 		pc    uint32
 		state numberState
-		ahead rune
+		next  rune
 	}
 	var queue []thread
 	seen := map[thread]bool{}
-	add := func(pc uint32, state numberState, ahead ...rune) {
-		for _, r := range ahead {
+	add := func(pc uint32, state numberState, runes ...rune) {
+		for _, r := range runes {
 			t := thread{pc, state, r}
 			if _, ok := state.next(r); ok && !seen[t] {
 				seen[t] = true
@@ -71,17 +71,17 @@ func matchesNumber(re *syntax.Regexp) bool {
 			return true
 		case syntax.InstFail:
 		case syntax.InstAlt, syntax.InstAltMatch:
-			add(inst.Out, t.state, t.ahead)
-			add(inst.Arg, t.state, t.ahead)
+			add(inst.Out, t.state, t.next)
+			add(inst.Arg, t.state, t.next)
 		case syntax.InstCapture, syntax.InstNop:
-			add(inst.Out, t.state, t.ahead)
+			add(inst.Out, t.state, t.next)
 		case syntax.InstEmptyWidth:
-			if inst.MatchEmptyWidth(lastRune[t.state], t.ahead) {
-				add(inst.Out, t.state, t.ahead)
+			if inst.MatchEmptyWidth(lastRune[t.state], t.next) {
+				add(inst.Out, t.state, t.next)
 			}
 		default:
-			if t.ahead != endOfText && inst.MatchRune(t.ahead) {
-				state, _ := t.state.next(t.ahead)
+			if t.next != endOfText && inst.MatchRune(t.next) {
+				state, _ := t.state.next(t.next)
 				add(inst.Out, state, anyRune...)
 			}
 		}

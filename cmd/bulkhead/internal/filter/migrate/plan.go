@@ -20,7 +20,7 @@ func (m *migration) plan(c *chain) {
 	var run []*filter
 	finish := func(end int) {
 		if len(run) > 0 {
-			// At the run's end, the new entry follows the comments on all that it replaces.
+			// The new entry goes at the end of the run, so that it follows the comments on all the entries that it replaces.
 			c.changes[end-1].Add = m.replace(c, run, c.list.Content[end-len(run)])
 		}
 		run = nil
@@ -113,7 +113,7 @@ func (m *migration) define(c *chain, run []*filter) (ids []string) {
 		for _, f := range run {
 			all = append(all, f.translations[s].rules...)
 		}
-		nameApart(all)
+		makeNamesUnique(all)
 		split, cuts := tables(all)
 		for _, at := range cuts {
 			m.notef(at.before.origin, "rule %s starts another routingfilter: %s", at.before.name, at.reason)
@@ -136,13 +136,13 @@ func (m *migration) isDefined(id string) bool {
 // nameOf returns "noise" for "filter/noise".
 func nameOf(id string) string {
 	_, name, _ := strings.Cut(id, "/")
-	// A component's name may be longer than a rule's, and is not expanded as a value is.
+	// A component's name may be longer than a rule's. It may also hold a dollar, which the Collector would expand in a value.
 	name = strings.ToValidUTF8(name[:min(len(name), 200)], "")
 	return cmp.Or(strings.TrimSpace(strings.ReplaceAll(name, "$", "_")), "filter")
 }
 
-// nameApart adds to the names of rules that come from the same filter.
-func nameApart(all []rule) {
+// makeNamesUnique adds a suffix to the names of rules that come from the same filter.
+func makeNamesUnique(all []rule) {
 	count := map[string]int{}
 	for _, r := range all {
 		count[r.name]++
@@ -177,8 +177,12 @@ func (m *migration) chooseRemovals() {
 			f.removed = true
 		}
 	}
-	// A definition that stays for its anchor may hold an alias of its own.
-	for f, alias := m.aliasedRemoval(); f != nil; f, alias = m.aliasedRemoval() {
+	// A definition must stay if an alias uses its anchor. It may hold aliases of its own, so this repeats until none is found.
+	for {
+		f, alias := m.aliasedRemoval()
+		if f == nil {
+			return
+		}
 		f.removed = false
 		m.notef(f.Key, "the definition of %s stays: line %d uses its anchor %s", f.id(), alias.Line, alias.Value)
 	}
@@ -221,8 +225,8 @@ func (m *migration) listedElsewhere(id string) *yaml.Node {
 	return nil
 }
 
-// doomed maps each node of the definitions that go to its filter.
-func (m *migration) doomed() map[*yaml.Node]*filter {
+// removedNodes maps each node inside a definition that is being removed to its filter.
+func (m *migration) removedNodes() map[*yaml.Node]*filter {
 	owners := map[*yaml.Node]*filter{}
 	for _, f := range m.filters {
 		if i := slices.Index(m.section.Content, f.Key); f.removed {
@@ -236,10 +240,10 @@ func (m *migration) doomed() map[*yaml.Node]*filter {
 
 // aliasedRemoval finds a definition that would take an anchor away from an alias that stays.
 func (m *migration) aliasedRemoval() (owner *filter, alias *yaml.Node) {
-	doomed := m.doomed()
+	removed := m.removedNodes()
 	configfile.Walk(m.configs[0].Document, func(n *yaml.Node) {
-		if owner == nil && n.Kind == yaml.AliasNode && doomed[n] == nil {
-			owner, alias = doomed[n.Alias], n
+		if owner == nil && n.Kind == yaml.AliasNode && removed[n] == nil {
+			owner, alias = removed[n.Alias], n
 		}
 	})
 	return owner, alias

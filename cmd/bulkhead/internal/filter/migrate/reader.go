@@ -81,7 +81,8 @@ func (r *reader) texts(n *yaml.Node) []*yaml.Node {
 		var items []*yaml.Node
 		for part := range strings.SplitSeq(n.Value, ",") {
 			item := *n
-			item.Value, item.Anchor = part, ""
+			item.Value = part
+			item.Anchor = ""
 			items = append(items, &item)
 		}
 		return items

@@ -22,19 +22,19 @@ type renderer struct {
 	comments map[*yaml.Node][]*configfile.Comment
 	// aliasable holds the nodes whose anchors stand above the text being written.
 	aliasable map[*yaml.Node]bool
-	// orphans holds the nodes whose anchors go with their definitions, unless they are written again.
-	orphans map[*yaml.Node]bool
-	lines   []string
+	// losingAnchor holds the nodes whose anchors are in a definition that is being removed.
+	losingAnchor map[*yaml.Node]bool
+	lines        []string
 }
 
 // newRenderer prepares for text that is put right after the given node.
 func newRenderer(m *migration, after *yaml.Node) *renderer {
 	r := &renderer{
-		file:      m.file,
-		step:      min(max(m.section.Content[0].Column-m.configs[0].Root.Content[0].Column, 2), 8),
-		comments:  map[*yaml.Node][]*configfile.Comment{},
-		aliasable: map[*yaml.Node]bool{},
-		orphans:   map[*yaml.Node]bool{},
+		file:         m.file,
+		step:         min(max(m.section.Content[0].Column-m.configs[0].Root.Content[0].Column, 2), 8),
+		comments:     map[*yaml.Node][]*configfile.Comment{},
+		aliasable:    map[*yaml.Node]bool{},
+		losingAnchor: map[*yaml.Node]bool{},
 	}
 	lastLine := 0
 	configfile.Walk(after, func(n *yaml.Node) { lastLine = max(lastLine, n.Line) })
@@ -44,12 +44,12 @@ func newRenderer(m *migration, after *yaml.Node) *renderer {
 			anchors[n.Anchor] = append(anchors[n.Anchor], n)
 		}
 	})
-	doomed := m.doomed()
+	removed := m.removedNodes()
 	for _, nodes := range anchors {
-		// What a name that is used twice means depends on the place, so its value is written out.
+		// An anchor that is defined twice means different things in different places, so its value is written out.
 		if n := nodes[0]; len(nodes) == 1 {
-			r.orphans[n] = doomed[n] != nil
-			r.aliasable[n] = doomed[n] == nil && n.Line <= lastLine
+			r.losingAnchor[n] = removed[n] != nil
+			r.aliasable[n] = removed[n] == nil && n.Line <= lastLine
 		}
 	}
 	for _, f := range m.filters {
@@ -142,7 +142,7 @@ func (r *renderer) conditions(column int, of rule) {
 		r.add(column, "conditions: *"+list.Anchor)
 		return
 	}
-	r.add(column, strings.TrimSpace("conditions: "+r.adopt(list)))
+	r.add(column, strings.TrimSpace("conditions: "+r.moveAnchor(list)))
 	column += r.step
 	for _, c := range of.conditions {
 		text := r.condition(c)
@@ -175,12 +175,12 @@ func (r *renderer) condition(c condition) string {
 	if !ok {
 		source = scalar(c.text)
 	}
-	return r.adopt(c.origin) + source
+	return r.moveAnchor(c.origin) + source
 }
 
-// adopt returns the anchor to write before a node that is losing its own.
-func (r *renderer) adopt(n *yaml.Node) string {
-	if !r.orphans[n] {
+// moveAnchor returns the anchor to write before the new copy of n, if the original is being removed.
+func (r *renderer) moveAnchor(n *yaml.Node) string {
+	if !r.losingAnchor[n] {
 		return ""
 	}
 	r.aliasable[n] = true
@@ -192,7 +192,7 @@ var (
 	unprintable = regexp.MustCompile(`[\p{Cc}\x{2028}\x{2029}\x{FEFF}\x{FFFE}\x{FFFF}]`)
 )
 
-// keyword also has the bools of YAML 1.1, as which Helm and Kubernetes read a config that is part of their files.
+// keyword includes the bools of YAML 1.1, because Helm and Kubernetes read their files as that version.
 var keyword = regexp.MustCompile(`^(?i:true|false|null|yes|no|on|off|y|n)$`)
 
 // scalar writes a string on one line, in the lightest quotes that can hold it.
@@ -207,17 +207,18 @@ func scalar(s string) string {
 	}
 }
 
-var joint = regexp.MustCompile(`[")\w] (and|or) `)
+var beforeOperator = regexp.MustCompile(`[")\w] (and|or) `)
 
 // fold breaks a long condition before "and" and "or". Between quotes, YAML reads each break as the space that it replaces.
 func fold(quoted string) string {
 	const width = 100
 	var lines []string
 	start, previous := 0, 0
-	for _, at := range append(joint.FindAllStringIndex(quoted, -1), []int{len(quoted) - 1}) {
+	for _, at := range append(beforeOperator.FindAllStringIndex(quoted, -1), []int{len(quoted) - 1}) {
 		space := at[0] + 1
 		if space-start > width && previous > start {
-			lines, start = append(lines, quoted[start:previous]), previous+1
+			lines = append(lines, quoted[start:previous])
+			start = previous + 1
 		}
 		previous = space
 	}

@@ -16,7 +16,7 @@ var levels = []string{"resource", "scope", "metric", "datapoint", "log", "span",
 
 // rule is a rule to be written.
 type rule struct {
-	// name is the filter's at first, and part tells it from that filter's other rules.
+	// name starts as the filter's name. If the filter gives several rules, part is added to it.
 	name, part string
 	context    string
 	// errorMode is empty if the conditions cannot fail.
@@ -94,11 +94,12 @@ func tables(chain []rule) (split [][]rule, cuts []cut) {
 	return split, cuts
 }
 
-// withAllowListLast turns the longest include of a table into a last rule that
-// keeps, so that it stays a list with a line and a comment for each entry. It
-// cannot move past a rule that may fail the batch on what it would have dropped.
+// withAllowListLast turns the longest include of a table into a last rule that keeps, so that it stays
+// a list with a line and a comment for each entry. An include cannot move past a rule that may fail
+// the batch, because that rule would then see items that the include used to drop first.
 func withAllowListLast(table []rule) []rule {
-	best, longest := -1, 1
+	best := -1
+	longest := 1
 	for i, r := range slices.Backward(table) {
 		if r.mayFailBatch() {
 			break
@@ -111,7 +112,8 @@ func withAllowListLast(table []rule) []rule {
 		return table
 	}
 	last := table[best]
-	last.conditions, last.keeps = last.allowed, true
+	last.conditions = last.allowed
+	last.keeps = true
 	return slices.Concat(table[:best], table[best+1:], []rule{last})
 }
 

@@ -147,8 +147,8 @@ func (r *reader) errorMode(n *yaml.Node, inherited string) string {
 	return mode
 }
 
-// stage translates a list that the stock filter applies in one walk, outermost
-// level first. It makes one rule of it, or a rule for each level where the order shows.
+// stage translates a list that the stock filter applies in one walk, outermost level first.
+// It makes one rule of it. If that order can change the result, it makes a rule for each level.
 func (r *reader) stage(s signal, whole rule, list *yaml.Node) []rule {
 	for _, n := range r.texts(list) {
 		whole.conditions = append(whole.conditions, condition{text: n.Value, origin: n, verbatim: true})
@@ -159,7 +159,8 @@ func (r *reader) stage(s signal, whole rule, list *yaml.Node) []rule {
 		r.inspect(s, whole)
 		return nil
 	}
-	whole.list, whole.part = list, whole.context
+	whole.list = list
+	whole.part = whole.context
 	r.inspect(s, whole)
 	if !whole.mayFailBatch() && !whole.readsChildren() && !whole.hasLevel("spanevent") {
 		return []rule{whole}
