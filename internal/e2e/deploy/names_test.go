@@ -152,7 +152,7 @@ processors:
     metrics:
       rules:
         - &failing {name: failing, action: drop, conditions: ['Len(resource.attributes["process.pid"]) > 0']}
-        - &trial {name: trial, action: drop, dry_run: true, conditions: ['metric.name == "process.cpu.time"']}
+        - &preview {name: preview, action: drop, dry_run: true, conditions: ['metric.name == "process.cpu.time"']}
         - {name: virtual, action: drop, conditions: ['metric.name == "process.memory.virtual"']}
 connectors:
   routingfilter/route:
@@ -160,7 +160,7 @@ connectors:
     metrics:
       rules:
         - *failing
-        - *trial
+        - *preview
         - {name: memory, pipelines: [metrics/memory], conditions: ['metric.name == "process.memory.usage"']}
 exporters:
   nop:

@@ -57,7 +57,7 @@ func TestDrillInstallFromTheArchives(t *testing.T) {
 	assert.Contains(t, s.run("binaries/bulkhead", "version"), "bulkhead v0.7.1 ")
 	assert.Contains(t, s.run("binaries/otelcol-bulkhead", "--version"), "0.7.1")
 	runsTheMainJob(t, filepath.Join(s.dir, "binaries", "otelcol-bulkhead"))
-	runsTheMainJob(t, s.build(builderLines(t, filepath.Join(s.dir, "bulkhead", "README.md"))))
+	runsTheMainJob(t, s.build(rig.BuilderLines(t, filepath.Join(s.dir, "bulkhead", "README.md"))))
 }
 
 func TestDrillInstallFromTags(t *testing.T) {
@@ -70,7 +70,7 @@ func TestDrillInstallFromTags(t *testing.T) {
 		"GOMODCACHE="+t.TempDir(), "GOPROXY=file://"+shared[0]+"/cache/download,"+shared[1],
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+s.dir+"/origin.insteadOf", "GIT_CONFIG_VALUE_0=https://"+root)
 
-	lines := builderLines(t, filepath.Join(s.dir, "origin", "README.md"))
+	lines := rig.BuilderLines(t, filepath.Join(s.dir, "origin", "README.md"))
 	lines = regexp.MustCompile(`(?m)^ +path:.*\n|^replaces:(?s:.*)`).ReplaceAllString(lines, "")
 	runsTheMainJob(t, s.build(lines))
 
@@ -138,14 +138,7 @@ func (s *stranger) build(lines string) string {
 }
 
 func readmeLines(t *testing.T) string {
-	return builderLines(t, filepath.Join(rig.Root(t), "README.md"))
-}
-
-func builderLines(t *testing.T, readme string) string {
-	blocks := rig.CodeBlocks(t, readme, "yaml")
-	i := slices.IndexFunc(blocks, func(block string) bool { return strings.Contains(block, "gomod:") })
-	require.GreaterOrEqual(t, i, 0, "the README has no lines for a builder config")
-	return blocks[i]
+	return rig.BuilderLines(t, filepath.Join(rig.Root(t), "README.md"))
 }
 
 func runsTheMainJob(t *testing.T, binary string) {

@@ -6,7 +6,6 @@
 package pipeline
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -54,7 +53,7 @@ func TestValidateNamesTheBadKey(t *testing.T) {
 }
 
 func TestExamplesValidateAndTouchNoFile(t *testing.T) {
-	for _, path := range glob(t, "examples/*.yaml") {
+	for _, path := range rig.Glob(t, rig.Root(t), "examples/*.yaml") {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			dir := t.TempDir()
 			out, err := rig.Setup{Config: rig.Example(t, filepath.Base(path)), Args: withProfiles, Dir: dir}.Validate(t)
@@ -67,34 +66,20 @@ func TestExamplesValidateAndTouchNoFile(t *testing.T) {
 	}
 }
 
-// A fragment gets a pipeline of its own, since "validate" checks unused components too.
 func TestConfigsInTheDocsValidate(t *testing.T) {
-	const pipeline = `
-receivers: {otlp/docs: {protocols: {http: {endpoint: "localhost:4318"}}}}
-exporters: {nop/docs: {}}
-service: {pipelines: {metrics/docs: {receivers: [otlp/docs], exporters: [nop/docs]}}}
-`
-	section := regexp.MustCompile(`(?m)^(receivers|processors|connectors|exporters|extensions):`)
-	checked := 0
-	for _, path := range glob(t, "*.md", "docs/*.md", "docs/*/*.md", "*/*/README.md") {
-		for i, block := range rig.CodeBlocks(t, path, "yaml") {
-			if !section.MatchString(block) || strings.Contains(block, "gomod:") {
-				continue
-			}
-			checked++
-			t.Run(fmt.Sprintf("%s#%d", strings.TrimPrefix(path, rig.Root(t)+"/"), i+1), func(t *testing.T) {
-				out, err := rig.Setup{Config: pipeline, Overlay: block, Args: withProfiles}.Validate(t)
-				require.NoError(t, err, out)
-			})
-		}
+	for name, setup := range rig.ConfigsInDocs(t, rig.Root(t)) {
+		t.Run(name, func(t *testing.T) {
+			out, err := setup.Validate(t)
+			require.NoError(t, err, out)
+		})
 	}
-	assert.Positive(t, checked)
 }
 
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([^):#\s]*)(?:#([^)]*))?\)`)
 	var broken []string
-	for _, path := range glob(t, "*.md", "docs/*.md", "docs/*/*.md", "*/*/README.md") {
+	for _, page := range rig.Docs(t, rig.Root(t)) {
+		path := filepath.Join(rig.Root(t), page)
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
 		for _, m := range link.FindAllStringSubmatch(string(text), -1) {
@@ -120,15 +105,4 @@ func anchors(t *testing.T, path string) []string {
 		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(m[1]), ""), " ", "-"))
 	}
 	return names
-}
-
-func glob(t *testing.T, patterns ...string) []string {
-	var paths []string
-	for _, pattern := range patterns {
-		found, err := filepath.Glob(filepath.Join(rig.Root(t), pattern))
-		require.NoError(t, err)
-		require.NotEmpty(t, found, pattern)
-		paths = append(paths, found...)
-	}
-	return paths
 }

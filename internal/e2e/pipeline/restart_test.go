@@ -42,23 +42,23 @@ service: {pipelines: {metrics: {exporters: [otlp_http]}}}
 	setup.Dir = dir
 
 	c := setup.Start(t)
-	var settled map[identity]int64
+	var classified map[identity]int64
 	rig.Until(t, "every process to leave the ring of newcomers", func() bool {
-		settled = ringsOf(sink.Metrics.Next(t))
-		return len(settled) >= sleepers && !slices.Contains(slices.Collect(maps.Values(settled)), newRing)
+		classified = ringsOf(sink.Metrics.Next(t))
+		return len(classified) >= sleepers && !slices.Contains(slices.Collect(maps.Values(classified)), newRing)
 	})
 	rig.Until(t, "the rings to reach the disk", func() bool {
-		return maps.Equal(settled, storedRings(t, filepath.Join(dir, ".state", "rings.db")))
+		return maps.Equal(classified, storedRings(t, filepath.Join(dir, ".state", "rings.db")))
 	})
 	c.Kill()
 
 	sink.Metrics.Drain()
 	c = setup.Start(t)
-	assert.Equal(t, settled, ringsOf(sink.Metrics.Next(t)), "after SIGKILL")
+	assert.Equal(t, classified, ringsOf(sink.Metrics.Next(t)), "after SIGKILL")
 
 	c.Reload()
 	sink.Metrics.Drain()
-	assert.Equal(t, settled, ringsOf(sink.Metrics.Next(t)), "after SIGHUP")
+	assert.Equal(t, classified, ringsOf(sink.Metrics.Next(t)), "after SIGHUP")
 	c.Stop()
 }
 

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"github.com/stretchr/testify/require"
 )
@@ -32,16 +31,4 @@ receivers: {cappedprocess: {collection_interval: 250ms, initial_delay: 0s}}
 exporters: {prometheus: {endpoint: %q}}
 `, Endpoint(tb), endpoint))
 	return Setup{Config: Example(tb, "host.yaml"), Overlay: overlay, Args: []string{"--config", moved}, Env: []string{"BULKHEAD_HOST=localhost"}}
-}
-
-// CodeBlocks returns the fenced blocks of one language in a Markdown file.
-func CodeBlocks(tb TB, path, language string) []string {
-	tb.Helper()
-	text, err := os.ReadFile(path)
-	require.NoError(tb, err)
-	var blocks []string
-	for _, m := range regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```").FindAllStringSubmatch(string(text), -1) {
-		blocks = append(blocks, m[1])
-	}
-	return blocks
 }

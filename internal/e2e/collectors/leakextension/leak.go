@@ -74,7 +74,8 @@ func (l *leak) Start(context.Context, component.Host) (err error) {
 		return fmt.Errorf("unknown mode %q", l.cfg.Mode)
 	}
 	if l.cfg.ProgressFile != "" {
-		if l.progress, err = os.Create(l.cfg.ProgressFile); err != nil {
+		l.progress, err = os.Create(l.cfg.ProgressFile)
+		if err != nil {
 			return err
 		}
 	}
