@@ -24,11 +24,13 @@ import (
 const limitMiB = 384
 
 func main() {
-	s := &stage{}
-	defer s.finish()
-	state := filepath.Join(rig.Root(s), ".state", "demo-oom")
-	require.NoError(s, os.RemoveAll(state))
-	dir, page, endpoint := filepath.Join(state, "profiles"), filepath.Join(state, "report.html"), rig.Endpoint(s)
+	r := &runner{}
+	defer r.finish()
+	state := filepath.Join(rig.Root(r), ".state", "demo-oom")
+	require.NoError(r, os.RemoveAll(state))
+	dir := filepath.Join(state, "profiles")
+	page := filepath.Join(state, "report.html")
+	endpoint := rig.Endpoint(r)
 	setup := rig.Setup{
 		Config:  postmortem.SpanMetricsConfig(dir, endpoint, limitMiB),
 		Overlay: "service: {telemetry: {logs: {encoding: json}}}",
@@ -36,12 +38,12 @@ func main() {
 	}
 
 	fmt.Printf("1. A collector starts, with span_metrics, the selfprofiler and %d MiB of memory.\n", limitMiB)
-	collector := setup.Start(s)
+	collector := setup.Start(r)
 	time.Sleep(3 * time.Second) // The chart then shows what normal looks like.
 
 	fmt.Println("2. A service begins to put order numbers in its span names (synthetic spans, over loopback).")
 	var shown int64
-	postmortem.FeedUntilKilled(s, collector, limitMiB, 45*time.Millisecond, func(n int) error {
+	postmortem.FeedUntilKilled(r, collector, limitMiB, 45*time.Millisecond, func(n int) error {
 		if used := collector.RSS() >> 20; used >= shown+32 {
 			shown = used
 			fmt.Printf("   %3d MiB |%-*s|\n", used, limitMiB/8, strings.Repeat("#", int(used/8)))
@@ -51,17 +53,17 @@ func main() {
 	fmt.Printf("3. At %d MiB it gets SIGKILL, from this demo in place of the kernel. It can log nothing.\n", limitMiB)
 
 	fmt.Println("4. It starts again, and its log says:")
-	collector = setup.Start(s)
+	collector = setup.Start(r)
 	collector.WaitLog(`"likely_oom"`)
 	collector.Stop()
-	showVerdict(s, collector.Log())
+	showVerdict(r, collector.Log())
 
-	rig.Output(s, exec.Command(rig.Binary(s, "bulkhead"), "profiles", "report", dir, "--html", page))
+	rig.Output(r, exec.Command(rig.Binary(r, "bulkhead"), "profiles", "report", dir, "--html", page))
 	fmt.Printf("5. \"bulkhead profiles report --html\" made a page of it. Open it in a browser:\n\n   %s\n\n", page)
 }
 
 // showVerdict prints the log record about the dead run, a field to a line.
-func showVerdict(s *stage, log string) {
+func showVerdict(r *runner, log string) {
 	for line := range strings.Lines(log) {
 		var record struct{ Msg, Verdict, Outcome, Cause, Peak, Suspects, Advice, Pprof string }
 		if json.Unmarshal([]byte(line), &record) == nil && record.Outcome != "" {
@@ -70,5 +72,5 @@ func showVerdict(s *stage, log string) {
 			return
 		}
 	}
-	require.Fail(s, "the log has no verdict")
+	require.Fail(r, "the log has no verdict")
 }

@@ -41,7 +41,9 @@ func startAPIServer(t *testing.T) func(args ...string) *exec.Cmd {
 	private, err := rsa.GenerateKey(rand.Reader, 2048)
 	require.NoError(t, err)
 	key := rig.WriteFile(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(private)})))
-	endpoint, token, certificates := rig.Endpoint(t), rand.Text(), t.TempDir()
+	endpoint := rig.Endpoint(t)
+	token := rand.Text()
+	certificates := t.TempDir()
 	host, port, err := net.SplitHostPort(endpoint)
 	require.NoError(t, err)
 	server := rig.Launch(t, exec.Command("kube-apiserver", "--etcd-servers", store, "--cert-dir", certificates,

@@ -41,7 +41,8 @@ func TestDrillDeployImage(t *testing.T) {
 	storage := t.TempDir()
 	buildah := func(args ...string) *exec.Cmd {
 		cmd := exec.Command("buildah", append([]string{"--root", storage + "/root", "--runroot", storage + "/run", "--storage-driver", "vfs"}, args...)...)
-		cmd.Dir, cmd.Env = rig.Root(t), append(os.Environ(), "BUILDAH_ISOLATION=chroot")
+		cmd.Dir = rig.Root(t)
+		cmd.Env = append(os.Environ(), "BUILDAH_ISOLATION=chroot")
 		return cmd
 	}
 	do := func(args ...string) string { return strings.TrimSpace(rig.Output(t, buildah(args...))) }

@@ -133,7 +133,7 @@ func (w workload) port(t *testing.T, name string) string {
 	return strconv.Itoa(int(w.collector.Ports[i].ContainerPort))
 }
 
-// check holds what the agent and the gateway have in common.
+// check makes the assertions that apply to both the agent and the gateway.
 func (w workload) check(t *testing.T) {
 	var env []string
 	for _, name := range captures(`\$\{env:(\w+)\}`, w.text) {
@@ -153,7 +153,7 @@ func (w workload) check(t *testing.T) {
 	checkMemory(t, w.config, w.env(t, "GOMEMLIMIT").Value, w.collector.Resources.Limits.Memory().Value()>>20)
 }
 
-// checkMemory holds the order in which things happen as memory grows: collect, refuse, get killed.
+// checkMemory asserts that, as memory grows, the GC works harder first, then the limiter refuses data, and the kill comes last.
 func checkMemory(t *testing.T, config *confmap.Conf, goMemLimit string, killMiB int64) {
 	collect, err := strconv.Atoi(strings.TrimSuffix(goMemLimit, "MiB"))
 	require.NoError(t, err)

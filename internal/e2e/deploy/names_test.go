@@ -174,18 +174,19 @@ service:
     metrics/memory: {receivers: [routingfilter/route], exporters: [nop]}
 `
 
-// afterAKill starts a collector whose last run was killed. It also returns how that run told of the clean one before it.
+// afterAKill starts a collector whose last run was killed. It also returns the samples in which
+// that killed run reported the clean exit of the run before it.
 func afterAKill(t *testing.T) (*rig.Collector, rig.Samples) {
 	setup := rig.Setup{Config: eventful, Dir: t.TempDir()}
 	setup.Start(t).Stop()
-	doomed := setup.Start(t)
+	killed := setup.Start(t)
 	var clean rig.Samples
 	rig.Until(t, "a snapshot, and the outcome of the first run", func() bool {
-		scrape := doomed.Telemetry()
+		scrape := killed.Telemetry()
 		clean = scrape.Select("otelcol_selfprofiler_previous_run")
 		return len(clean) > 0 && scrape.Select("otelcol_selfprofiler_snapshots").Sum() > 0
 	})
-	doomed.Kill()
+	killed.Kill()
 	return setup.Start(t), clean
 }
 

@@ -45,7 +45,8 @@ service: {pipelines: {metrics: {receivers: [otlp], processors: [ringclassifier],
 
 func TestDrillGatewaysGiveTheRingsOfOneCollector(t *testing.T) {
 	const hosts, processes, scrapes, restartAt = 16, 200, 40, 25
-	single, gateways := startClassifier(t), []*classifier{startClassifier(t), startClassifier(t)}
+	single := startClassifier(t)
+	gateways := []*classifier{startClassifier(t), startClassifier(t)}
 	front := rig.Endpoint(t)
 	rig.Setup{Binary: rig.Binary(t, "otelcol-next"), Config: fmt.Sprintf(`
 receivers:
@@ -59,7 +60,8 @@ exporters:
 service: {pipelines: {metrics: {receivers: [otlp], exporters: [load_balancing]}}}
 `, front, gateways[0].grpc, gateways[1].grpc)}.Start(t)
 
-	var differing, shares [2]int
+	var differBefore, differAfter int
+	var shares [2]int
 	var want, got map[identity]int64
 	start := time.Now().Add(-time.Hour)
 	for scrape := range scrapes {
@@ -74,8 +76,9 @@ service: {pipelines: {metrics: {receivers: [otlp], exporters: [load_balancing]}}
 		}
 		want = ringsOf(single.sink.Metrics.Drain()...)
 		require.Len(t, want, hosts*processes)
-		got, shares = map[identity]int64{}, [2]int{}
-		// load_balancing queues for each gateway.
+		got = map[identity]int64{}
+		shares = [2]int{}
+		// load_balancing has a queue for each gateway, so it answers before they have the data.
 		rig.Until(t, "the whole scrape to pass the gateways", func() bool {
 			for i, g := range gateways {
 				part := ringsOf(g.sink.Metrics.Drain()...)
@@ -85,8 +88,13 @@ service: {pipelines: {metrics: {receivers: [otlp], exporters: [load_balancing]}}
 			return len(got) == len(want)
 		})
 		for id, ring := range want {
-			if got[id] != ring {
-				differing[min(scrape/restartAt, 1)]++
+			if got[id] == ring {
+				continue
+			}
+			if scrape < restartAt {
+				differBefore++
+			} else {
+				differAfter++
 			}
 		}
 	}
@@ -95,6 +103,6 @@ service: {pipelines: {metrics: {receivers: [otlp], exporters: [load_balancing]}}
 	table := rig.NewTable(t, fmt.Sprintf("%d hosts of %d processes, %d scrapes, through load_balancing", hosts, processes, scrapes))
 	table.Check("hosts on each gateway", fmt.Sprint(shares), "some on each", min(shares[0], shares[1]) > 0)
 	table.Check("rings in use", fmt.Sprint(used), "at least 5", len(used) >= 5)
-	table.Check("rings that differ from one collector's", fmt.Sprint(differing[0]), "0", differing[0] == 0)
-	table.Check("the same, after a gateway restarts", fmt.Sprint(differing[1]), "0", differing[1] == 0)
+	table.Check("rings that differ from one collector's", fmt.Sprint(differBefore), "0", differBefore == 0)
+	table.Check("the same, after a gateway restarts", fmt.Sprint(differAfter), "0", differAfter == 0)
 }

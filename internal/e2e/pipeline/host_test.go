@@ -23,7 +23,8 @@ func TestHostExampleCapsAHostOfThousands(t *testing.T) {
 	const children, maxResources = 2000, 100 + 50 + 1
 	rig.Sleepers(t, children, 300)
 	busy := local(rig.Burner(t, "busy").PID(), "busy")
-	sink, endpoint := rig.NewSink(t), rig.Endpoint(t)
+	sink := rig.NewSink(t)
+	endpoint := rig.Endpoint(t)
 	rig.HostExample(t, endpoint, fmt.Sprintf(`
 exporters: {otlp_http: %s}
 service: {pipelines: {metrics: {exporters: [prometheus, otlp_http]}}}
@@ -104,9 +105,9 @@ func TestTwoBackendsExampleSplitsByRing(t *testing.T) {
 		Env:     []string{"PREMIUM_URL=" + premium.URL, "CHEAP_URL=" + cheap.URL, "BULKHEAD_HOST=localhost", "STATE_DIRECTORY=" + t.TempDir()},
 	}.Start(t)
 
-	dear := premium.Metrics.Next(t)
-	assert.Equal(t, map[identity]int64{database: 0}, ringsOf(dear))
-	assert.Greater(t, len(readings(dear)), 1, "rollups go to the premium backend")
+	toPremium := premium.Metrics.Next(t)
+	assert.Equal(t, map[identity]int64{database: 0}, ringsOf(toPremium))
+	assert.Greater(t, len(readings(toPremium)), 1, "rollups go to the premium backend")
 	rest := readings(cheap.Metrics.Next(t))
 	assert.NotEmpty(t, rest)
 	for _, r := range rest {

@@ -30,7 +30,7 @@ type reading struct {
 	at      pcommon.Timestamp
 }
 
-// readings lists the resources that carry values, so not those that only mark a series' end.
+// readings lists the resources that carry values. It leaves out those that only mark the end of a series.
 func readings(md pmetric.Metrics) []reading {
 	var all []reading
 	for _, rm := range md.ResourceMetrics().All() {
@@ -58,7 +58,8 @@ func (r *reading) fill(rm pmetric.ResourceMetrics) (hasValues bool) {
 				if p.Flags().NoRecordedValue() {
 					continue
 				}
-				hasValues, r.at = true, p.Timestamp()
+				hasValues = true
+				r.at = p.Timestamp()
 				switch m.Name() {
 				case "process.memory.usage":
 					r.memory = p.IntValue()

@@ -22,8 +22,14 @@ import (
 // The processors' share comes from a CPU profile. A collector without them is no
 // yardstick: its heap is far smaller, so it collects garbage far more often.
 func TestSoakReplay(t *testing.T) {
-	const processes, hosts, interval, warmUp, scrapes = 47231, 50, 15 * time.Second, 2, 12
-	const length = scrapes * interval
+	const (
+		processes = 47231
+		hosts     = 50
+		interval  = 15 * time.Second
+		warmUp    = 2
+		scrapes   = 12
+		length    = scrapes * interval
+	)
 	endpoint, debug := rig.Endpoint(t), rig.Endpoint(t)
 	c := rig.Setup{Config: rig.Example(t, "host.yaml"), Overlay: fmt.Sprintf(`
 extensions: {pprof: {endpoint: %q}}
@@ -35,7 +41,7 @@ service:
   pipelines: {metrics: {receivers: [otlp], processors: [ringclassifier, routingfilter], exporters: [nop]}}
 `, debug, endpoint)}.Start(t)
 
-	// The points are dated back, and the first long before the rest, so that rings are past min_dwell.
+	// The points carry past times. The first scrape is ten minutes before the others, so min_dwell has passed by then.
 	began := time.Now().Add(-time.Hour)
 	send := func(elapsed time.Duration) {
 		for host := range hosts {
@@ -50,7 +56,8 @@ service:
 	}
 
 	var p *profile.Profile
-	profiled, spent := make(chan error, 1), -c.CPU()
+	profiled := make(chan error, 1)
+	cpuBefore := c.CPU()
 	go func() {
 		var err error
 		p, err = cpuProfile(debug, length)
@@ -63,7 +70,7 @@ service:
 		<-tick
 	}
 	require.NoError(t, <-profiled)
-	spent += c.CPU()
+	spent := c.CPU() - cpuBefore
 
 	telemetry := c.Telemetry()
 	require.Equal(t, float64(processes), telemetry.Select("otelcol_processor_ringclassifier_processes").Sum())

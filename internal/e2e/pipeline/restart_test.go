@@ -24,7 +24,8 @@ import (
 func TestRingsSurviveSIGKILLAndSIGHUP(t *testing.T) {
 	const sleepers, newRing = 30, 3
 	rig.Sleepers(t, sleepers, 3)
-	dir, sink := t.TempDir(), rig.NewSink(t)
+	dir := t.TempDir()
+	sink := rig.NewSink(t)
 	// The budgets spill some sleepers, so which ring each has is a matter of history alone.
 	setup := rig.HostExample(t, rig.Endpoint(t), fmt.Sprintf(`
 receivers:

@@ -25,9 +25,13 @@ import (
 
 func TestSoakPipeline(t *testing.T) {
 	const (
-		length, look, reloadEvery = 30 * time.Minute, 5 * time.Second, 2 * time.Minute
-		outageFrom, outageTo      = 11 * time.Minute, 16 * time.Minute
-		profilesMiB, entries      = 16, 500
+		length      = 30 * time.Minute
+		sampleEvery = 5 * time.Second
+		reloadEvery = 2 * time.Minute
+		outageFrom  = 11 * time.Minute
+		outageTo    = 16 * time.Minute
+		profilesMiB = 16
+		entries     = 500
 	)
 	var down atomic.Bool
 	var taken, refused atomic.Int64
@@ -43,8 +47,9 @@ func TestSoakPipeline(t *testing.T) {
 	t.Cleanup(backend.Close)
 
 	churn(t)
-	state, debug := t.TempDir(), rig.Endpoint(t)
-	// Quick clocks and tight bounds make half an hour reach what days would.
+	state := t.TempDir()
+	debug := rig.Endpoint(t)
+	// With short intervals and low limits, half an hour reaches the limits that would otherwise take days.
 	c := rig.Setup{
 		Config: rig.Example(t, "agent.yaml"),
 		Overlay: fmt.Sprintf(`
@@ -60,16 +65,19 @@ service: {extensions: [selfprofiler, pprof]}
 
 	var rss, descriptors, goroutines, profiles, rings []int64
 	var takenByOutageEnd int64
-	tick := time.Tick(look)
-	for elapsed := look; elapsed <= length; elapsed += look {
+	tick := time.Tick(sampleEvery)
+	for elapsed := sampleEvery; elapsed <= length; elapsed += sampleEvery {
 		<-tick
 		require.True(t, c.Running(), "the collector ended after %s", elapsed)
 		open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", c.PID()))
 		require.NoError(t, err)
-		rss, descriptors = append(rss, c.RSS()), append(descriptors, int64(len(open)))
+		rss = append(rss, c.RSS())
+		descriptors = append(descriptors, int64(len(open)))
 		goroutines = append(goroutines, int64(rig.Goroutines(t, debug)))
-		profiles, rings = append(profiles, diskUse(filepath.Join(state, "profiles"))), append(rings, diskUse(filepath.Join(state, "rings.db")))
-		if down.Swap(elapsed >= outageFrom && elapsed < outageTo) {
+		profiles = append(profiles, diskUse(filepath.Join(state, "profiles")))
+		rings = append(rings, diskUse(filepath.Join(state, "rings.db")))
+		wasDown := down.Swap(elapsed >= outageFrom && elapsed < outageTo)
+		if wasDown {
 			takenByOutageEnd = taken.Load()
 		} else if elapsed%reloadEvery == 0 {
 			c.Reload()
@@ -77,9 +85,9 @@ service: {extensions: [selfprofiler, pprof]}
 	}
 	c.Stop()
 
-	// Each pair is the median of minutes 5 to 10, before the outage, and of the last five.
+	// ends returns the median of minutes 5 to 10, which are before the outage, and that of the last five minutes.
 	ends := func(v []int64) (early, late int64) {
-		n := int(5 * time.Minute / look)
+		n := int(5 * time.Minute / sampleEvery)
 		return slices.Sorted(slices.Values(v[n : 2*n]))[n/2], slices.Sorted(slices.Values(v[len(v)-n:]))[n/2]
 	}
 	table := rig.NewTable(t, "Soak of examples/agent.yaml, "+length.String())

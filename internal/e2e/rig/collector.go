@@ -100,7 +100,8 @@ func (s Setup) command(tb TB, verb ...string) *exec.Cmd {
 		cmd.Args = append(cmd.Args, "--config", WriteFile(tb, "overlay.yaml", s.Overlay))
 	}
 	cmd.Args = append(cmd.Args, s.Args...)
-	cmd.Dir, cmd.Env = s.Dir, append(os.Environ(), s.Env...)
+	cmd.Dir = s.Dir
+	cmd.Env = append(os.Environ(), s.Env...)
 	return cmd
 }
 
