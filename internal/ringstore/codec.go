@@ -256,13 +256,13 @@ func (c *coder) baseline(b *Baseline) {
 func (c *coder) floors(f *Floors, seen int64) {
 	c.time(&f.Closes, seen)
 	c.varint(&f.Window, 0)
-	if small(c, &f.Suspect, 1<<Tiers-1); f.Suspect != 0 {
+	if small(c, &f.Suspect, 1<<Scales-1); f.Suspect != 0 {
 		c.float32(&f.Growth)
 	}
 	c.floor(&f.Peak, 0)
 	var last uint32
-	for i := range f.Tiers {
-		t := &f.Tiers[i]
+	for i := range f.Scales {
+		t := &f.Scales[i]
 		small(c, &t.Len, Windows)
 		for j := range t.Len {
 			c.floor(&t.Low[j], last)

@@ -40,11 +40,11 @@ func TestAnyRecordIsUnder400BytesAndComesBack(t *testing.T) {
 		for j := range p.CPU {
 			p.CPU[j], p.Past[j] = Counter{At: at(), Seconds: random.Float64(), Rate: random.Float32(), Rated: true}, Stay{Since: at(), Ring: 5}
 		}
-		for j := range p.Floors.Tiers {
-			tier := &p.Floors.Tiers[j]
-			tier.Open, tier.Len = floor(), Windows
-			for k := range tier.Low {
-				tier.Low[k], tier.Span[k] = floor(), math.MaxUint8
+		for j := range p.Floors.Scales {
+			scale := &p.Floors.Scales[j]
+			scale.Open, scale.Len = floor(), Windows
+			for k := range scale.Low {
+				scale.Low[k], scale.Span[k] = floor(), math.MaxUint8
 			}
 		}
 		long := strings.Repeat("é", 200)

@@ -130,32 +130,34 @@ const (
 	FloorUnit = 128 << 10
 	// MaxFloor is the highest floor: 1 TiB.
 	MaxFloor = 1<<23 - 1
-	// Tiers is the number of window lengths.
-	Tiers = 5
-	// Windows is how many closed windows a tier keeps.
+	// Scales is the number of window lengths.
+	Scales = len(windowLengths)
+	// Windows is how many closed windows a scale keeps.
 	Windows = 6
 )
 
-// WindowLength is the length of a tier's windows, each a multiple of the first.
-func WindowLength(tier int) time.Duration {
-	return [Tiers]time.Duration{10 * time.Minute, time.Hour, 4 * time.Hour, 24 * time.Hour, 96 * time.Hour}[tier]
-}
+// windowLengths rises, and each is a multiple of the first. It is a part of the format: a record stores
+// its floors in this order, and has one byte of bits for them. The processor's leak package has a test for each.
+var windowLengths = [...]time.Duration{10 * time.Minute, time.Hour, 4 * time.Hour, 24 * time.Hour, 96 * time.Hour}
+
+// WindowLength is the length of a scale's windows.
+func WindowLength(scale int) time.Duration { return windowLengths[scale] }
 
 // Floors is the history of a process's least memory per window.
 type Floors struct {
-	// Closes is when the open window of the first tier ends, and Window is its number.
+	// Closes is when the open window of the first scale ends, and Window is its number.
 	Closes, Window int64
 	// Growth is in bytes per second, while Suspect is not zero.
 	Growth float32
-	// Peak is the highest floor at which a short tier has shown a leak.
+	// Peak is the highest floor at which a short scale has shown a leak.
 	Peak uint32
-	// Suspect has a bit for each tier that shows a leak.
+	// Suspect has a bit for each scale that shows a leak.
 	Suspect uint8
-	Tiers   [Tiers]Tier
+	Scales   [Scales]Scale
 }
 
-// Tier holds the floors of windows of one length. A window without readings is not kept.
-type Tier struct {
+// Scale holds the floors of windows of one length. A window without readings is not kept.
+type Scale struct {
 	// Open is the floor so far of the open window, or zero.
 	Open uint32
 	// Low holds the floors of Len closed windows, oldest first.
@@ -170,7 +172,7 @@ type Workload struct {
 	ID, Key    uint64
 	Seen, Tick int64
 	ArmKey     uint32
-	// Ring is where its processes last settled by usage.
+	// Ring is the ring that the usage of its processes last called for.
 	Ring uint8
 	// Windows counts the readings in Baseline, as far as it can.
 	Windows        uint8

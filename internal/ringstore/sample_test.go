@@ -32,11 +32,11 @@ func sampleProcess(id uint64) Process {
 		Memory:   Level{At: seen, Bytes: float32(n << 20)},
 		Past:     [3]Stay{{Since: epoch + 5, Ring: 2}, {Since: epoch, Ring: 3}},
 		Baseline: Baseline{CoresHour: 0.5, CoresDay: 0.125, BytesHour: 1 << 20, BytesDay: 1 << 21},
-		Floors:   Floors{Closes: seen + 600, Window: n, Growth: 1024, Peak: uint32(id) * 10, Suspect: 1 << (id % Tiers)},
+		Floors:   Floors{Closes: seen + 600, Window: n, Growth: 1024, Peak: uint32(id) * 10, Suspect: 1 << (id % Scales)},
 	}}
 	p.Host, p.Workload, p.Instance, p.Rule = fmt.Sprint("host-", id%3), fmt.Sprint("\x00\x00worker-", id, "\x00röot"), fmt.Sprint(1000+id), "databases"
-	for i := range p.Floors.Tiers {
-		t := &p.Floors.Tiers[i]
+	for i := range p.Floors.Scales {
+		t := &p.Floors.Scales[i]
 		t.Open, t.Len = uint32(1000*i), uint8((id+uint64(i))%(Windows+1))
 		for j := range t.Len {
 			t.Low[j], t.Span[j] = uint32(id)*uint32(j+1)*9, j+1

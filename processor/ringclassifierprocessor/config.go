@@ -8,6 +8,7 @@ import (
 
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
 	"github.com/bulkhead-otel/bulkhead/internal/rules"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/experiment"
 	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/policy"
 )
 
@@ -215,10 +216,11 @@ func (c *Config) policy() policy.Config {
 		p.Rules = append(p.Rules, policy.Rule{Name: r.Name, Ring: uint8(*r.Ring), Budget: r.Budget})
 	}
 	if e := c.Experiment; e != nil {
-		p.Experiment = &policy.Experiment{Name: e.Name, Duration: e.Duration}
+		p.Experiment = &experiment.Config{Name: e.Name, Duration: e.Duration}
 		for i := range e.Arms {
 			arm := &e.Arms[i]
-			p.Experiment.Arms = append(p.Experiment.Arms, policy.Arm{Name: arm.Name, Weight: arm.Weight, Rings: c.ringsOf(arm)})
+			p.Experiment.Arms = append(p.Experiment.Arms, experiment.Arm{Name: arm.Name, Weight: arm.Weight})
+			p.ArmRings = append(p.ArmRings, c.ringsOf(arm))
 		}
 	}
 	return p

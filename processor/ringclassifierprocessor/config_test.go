@@ -27,7 +27,7 @@ func TestAKeyOverridesOnlyItsOwnDefault(t *testing.T) {
 	assert.Equal(t, []string{"host.name"}, cfg.Identity.Host)
 
 	p := cfg.policy()
-	control, lean := p.Experiment.Arms[0].Rings, p.Experiment.Arms[1].Rings
+	control, lean := p.ArmRings[0], p.ArmRings[1]
 	assert.Equal(t, p.Rings, control)
 	control[3].Interval, control[4].Interval = time.Minute, 0
 	assert.Equal(t, control, lean)

@@ -23,7 +23,7 @@ func NewFactory() processor.Factory {
 
 // newFactory takes the collector's monotonic clock, which a replay simulates.
 func newFactory(uptime func() time.Duration) processor.Factory {
-	shared := &engines{running: map[engineKey]*engine{}, uptime: uptime}
+	shared := &engines{running: map[engineKey]*sharedEngine{}, uptime: uptime}
 	return processor.NewFactory(metadata.Type, createDefaultConfig, processor.WithMetrics(shared.createMetrics, metadata.MetricsStability))
 }
 
@@ -56,9 +56,9 @@ func (s *engines) createMetrics(ctx context.Context, set processor.Settings, con
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	u := &user{engines: s, set: set, cfg: cfg}
-	return processorhelper.NewMetrics(ctx, set, cfg, next, u.process,
+	p := &pipelineProcessor{engines: s, set: set, cfg: cfg}
+	return processorhelper.NewMetrics(ctx, set, cfg, next, p.process,
 		processorhelper.WithCapabilities(consumer.Capabilities{MutatesData: true}),
-		processorhelper.WithStart(u.start),
-		processorhelper.WithShutdown(u.shutdown))
+		processorhelper.WithStart(p.start),
+		processorhelper.WithShutdown(p.shutdown))
 }

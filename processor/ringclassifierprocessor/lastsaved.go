@@ -12,19 +12,19 @@ import (
 )
 
 // lastSaved holds when each processor last saved its state. It outlives a reload, so
-// that state_age goes on rising. Else frequent reloads would hide that nothing is saved.
+// that state_age goes on rising. Otherwise frequent reloads would hide that nothing is saved.
 var lastSaved = struct {
 	sync.Mutex
 	byWriter map[writer]*atomic.Pointer[time.Time]
 }{byWriter: map[writer]*atomic.Pointer[time.Time]{}}
 
-// writer includes the ID, because of two processors with one path only one can save.
+// writer includes the ID because two processors may have the same path, and then only one of them can save.
 type writer struct {
 	id   component.ID
 	path string
 }
 
-// lastSavedBy returns a time that begins as that of the first call.
+// lastSavedBy returns where that time is kept. Until the first save, it is the time of the first call.
 func lastSavedBy(id component.ID, path string) *atomic.Pointer[time.Time] {
 	lastSaved.Lock()
 	defer lastSaved.Unlock()

@@ -51,10 +51,10 @@ func (e *engine) logEvent(event *policy.Event) {
 			zap.String("workload", ringstore.Show(event.Workload)), zap.String("process", ringstore.Show(event.Process)),
 			zap.Int64("memory_mib", int64(event.Bytes/mib)), zap.Int64("growth_mib_per_day", int64(event.Growth*(24*time.Hour).Seconds()/mib)))
 	case policy.TableFull:
-		e.logger.Warn("state.max_entries is reached, so new processes get a ring without being tracked: no usage, leak or interval applies to them. Further ones are only counted",
+		e.logger.Warn("'state::max_entries' is reached, so new processes get a ring without being tracked: no usage, leak or interval applies to them. Further ones are only counted",
 			zap.Int("max_entries", e.cfg.State.MaxEntries), host)
 	case policy.SeveralSenders:
-		e.logger.Warn("Several senders report one process identity, so no interval thins it, and its usage is a mix. Add an attribute that tells them apart to identity.host or identity.process. Further ones are not logged",
+		e.logger.Warn("Several senders report one process identity, so no interval thins it, and its usage is a mix. Add an attribute that tells them apart to 'identity::host' or 'identity::process'. Further ones are not logged",
 			host, zap.String("workload", ringstore.Show(event.Workload)), zap.String("process", ringstore.Show(event.Process)))
 	case policy.ExperimentEnded:
 		e.logger.Info(`The experiment has ended, so the base config applies. "bulkhead rings experiments" shows its results`, zap.String("experiment", event.Name))

@@ -17,8 +17,8 @@ type pathLock struct {
 	path string
 	// held is full while the lock is held. Unlike a mutex, it lets a waiter give up.
 	held chan struct{}
-	// users is guarded by pathLocks.
-	users int
+	// references is guarded by pathLocks.
+	references int
 }
 
 // usePathLock returns the lock of a path, without taking it. The caller must discard it in the end.
@@ -30,15 +30,15 @@ func usePathLock(path string) *pathLock {
 		l = &pathLock{path: path, held: make(chan struct{}, 1)}
 		pathLocks.byPath[path] = l
 	}
-	l.users++
+	l.references++
 	return l
 }
 
 func (l *pathLock) discard() {
 	pathLocks.Lock()
 	defer pathLocks.Unlock()
-	l.users--
-	if l.users == 0 {
+	l.references--
+	if l.references == 0 {
 		delete(pathLocks.byPath, l.path)
 	}
 }

@@ -14,17 +14,18 @@ import (
 
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
 	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/policy"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/usage"
 )
 
 // commandLines are the attributes that can hold secrets. In an identity, a hash stands in for them.
 var commandLines = []string{"process.command", "process.command_line", "process.command_args", "process.title", "container.command_line", "container.command_args"}
 
-// sighting adds what only the shell needs to know.
+// sighting adds what only this package needs to know.
 type sighting struct {
 	policy.Sighting
 	attributes                        pcommon.Map
 	hostMissing, hasMemory, hasGrowth bool
-	// points and hasDelta are known only if the reader surveys.
+	// points and hasDelta are known only if the reader lists metrics.
 	points   int64
 	hasDelta bool
 }
@@ -33,8 +34,8 @@ type sighting struct {
 type reader struct {
 	host, workload, process []identityAttribute
 	cpu, memory             string
-	// survey means that an interval or an experiment needs to know of every metric.
-	survey bool
+	// listMetrics is set if an interval or an experiment needs to know of every metric, not only CPU and memory.
+	listMetrics bool
 	// notSource names the attributes that say nothing of who sent a resource.
 	notSource []string
 }
@@ -52,9 +53,12 @@ func newReader(cfg *Config) reader {
 		return all
 	}
 	return reader{
-		host: attributes(cfg.Identity.Host), workload: attributes(cfg.Identity.Workload), process: attributes(cfg.Identity.Process),
-		cpu: cfg.Metrics.CPU, memory: cfg.Metrics.Memory,
-		survey: cfg.longestInterval() > 0 || cfg.Experiment != nil,
+		host:        attributes(cfg.Identity.Host),
+		workload:    attributes(cfg.Identity.Workload),
+		process:     attributes(cfg.Identity.Process),
+		cpu:         cfg.Metrics.CPU,
+		memory:      cfg.Metrics.Memory,
+		listMetrics: cfg.longestInterval() > 0 || cfg.Experiment != nil,
 		// A process can rewrite its command line, and a retried batch may have our own attributes.
 		notSource: append([]string{cfg.Attribute, armAttribute}, commandLines...),
 	}
@@ -78,7 +82,8 @@ func (r *reader) source(attributes pcommon.Map) (sum uint64) {
 // identify reports whether the resource is a process.
 func (r *reader) identify(s *sighting, attributes pcommon.Map) bool {
 	id, found := appendValues(s.Identity[:0], attributes, r.host)
-	s.HostEnd, s.hostMissing = len(id), found == 0 && len(r.host) > 0
+	s.HostEnd = len(id)
+	s.hostMissing = found == 0 && len(r.host) > 0
 	id, _ = appendValues(id, attributes, r.workload)
 	s.WorkloadEnd = len(id)
 	s.Identity, found = appendValues(id, attributes, r.process)
@@ -108,34 +113,34 @@ func appendValues(id []byte, attributes pcommon.Map, wanted []identityAttribute)
 
 // measure reads the usage and the time of a resource.
 func (r *reader) measure(s *sighting, rm pmetric.ResourceMetrics) {
-	s.Time, s.Ended, s.Metrics = 0, false, s.Metrics[:0]
-	s.CPU, s.Memory = [ringstore.CPUModes]policy.Reading{}, policy.Reading{}
-	s.hasMemory, s.hasGrowth, s.hasDelta, s.points = false, false, false, 0
-	var byState [ringstore.CPUModes]policy.Reading
+	s.clearMeasurements()
+	// A source that is between two conventions may send each point by cpu.mode and again by state. Those by state are only a fallback.
+	var byState usage.CPU
 
 	eachMetric(rm, func(m pmetric.Metric) {
 		name := m.Name()
 		switch name {
 		case "":
+			// A metric without a name must not be taken for one that the config leaves empty.
 		case r.cpu:
 			s.readCPU(m, &byState)
 		case r.memory:
 			s.readMemory(m)
 		case growthMetric:
-			// A retry of a batch that has been here.
+			// The batch has been here before, and is being retried.
 			s.hasGrowth = true
 			return
 		}
-		if !r.survey {
+		if !r.listMetrics {
 			return
 		}
-		if s.points += int64(pointCount(m)); isDelta(m) {
+		s.points += int64(pointCount(m))
+		if isDelta(m) {
 			s.hasDelta = true
 		} else {
 			s.Metrics = append(s.Metrics, name)
 		}
 	})
-	// A source that is between two conventions may send each point under both.
 	for i := range s.CPU {
 		if s.CPU[i].At == 0 {
 			s.CPU[i] = byState[i]
@@ -146,7 +151,20 @@ func (r *reader) measure(s *sighting, rm pmetric.ResourceMetrics) {
 	}
 }
 
-// findTime serves a part of a scrape without usage, and the markers of an ended process.
+func (s *sighting) clearMeasurements() {
+	s.Time = 0
+	s.Ended = false
+	s.Metrics = s.Metrics[:0]
+	s.CPU = usage.CPU{}
+	s.Memory = usage.Reading{}
+	s.hasMemory = false
+	s.hasGrowth = false
+	s.hasDelta = false
+	s.points = 0
+}
+
+// findTime takes the time from all points, for a resource without a reading of usage.
+// That is a part of a split scrape, or the markers of a process that has ended.
 func (s *sighting) findTime(rm pmetric.ResourceMetrics) {
 	var markedAt int64
 	s.Ended = true
@@ -154,11 +172,13 @@ func (s *sighting) findTime(rm pmetric.ResourceMetrics) {
 		if p.marker {
 			markedAt = max(markedAt, usable(p.at))
 		} else {
-			s.Time, s.Ended = max(s.Time, usable(p.at)), false
+			s.Time = max(s.Time, usable(p.at))
+			s.Ended = false
 		}
 	})
 	if s.Ended {
-		s.Time, s.Metrics = markedAt, s.Metrics[:0]
+		s.Time = markedAt
+		s.Metrics = s.Metrics[:0]
 	}
 }
 
@@ -171,14 +191,14 @@ func usable(t pcommon.Timestamp) int64 {
 }
 
 // numbers returns the points of a sum or a gauge.
-func numbers(m pmetric.Metric) (points pmetric.NumberDataPointSlice, kind policy.Kind, ok bool) {
+func numbers(m pmetric.Metric) (points pmetric.NumberDataPointSlice, kind usage.Kind, ok bool) {
 	switch m.Type() {
 	case pmetric.MetricTypeGauge:
-		return m.Gauge().DataPoints(), policy.Gauge, true
+		return m.Gauge().DataPoints(), usage.Gauge, true
 	case pmetric.MetricTypeSum:
 		sum := m.Sum()
 		if sum.AggregationTemporality() == pmetric.AggregationTemporalityDelta {
-			kind = policy.Delta
+			kind = usage.Delta
 		}
 		return sum.DataPoints(), kind, true
 	}
@@ -188,26 +208,28 @@ func numbers(m pmetric.Metric) (points pmetric.NumberDataPointSlice, kind policy
 func (s *sighting) readMemory(m pmetric.Metric) {
 	s.hasMemory = true
 	// A delta says how a level changed, but not what it is.
-	if points, kind, ok := numbers(m); ok && kind != policy.Delta {
+	if points, kind, ok := numbers(m); ok && kind != usage.Delta {
 		for i := range points.Len() {
 			s.add(&s.Memory, points.At(i), kind)
 		}
 	}
 }
 
-func (s *sighting) readCPU(m pmetric.Metric, byState *[ringstore.CPUModes]policy.Reading) {
+func (s *sighting) readCPU(m pmetric.Metric, byState *usage.CPU) {
 	points, kind, ok := numbers(m)
 	if !ok {
 		return
 	}
-	var notCPU policy.Reading
+	var notCPU usage.Reading
 	for i := range points.Len() {
 		p := points.At(i)
-		readings, mode := &s.CPU, ""
+		readings := &s.CPU
+		mode := ""
 		if v, ok := p.Attributes().Get("cpu.mode"); ok {
 			mode = v.Str()
 		} else if v, ok := p.Attributes().Get("state"); ok {
-			readings, mode = byState, v.Str()
+			readings = byState
+			mode = v.Str()
 		}
 		switch mode {
 		case "user":
@@ -223,7 +245,7 @@ func (s *sighting) readCPU(m pmetric.Metric, byState *[ringstore.CPUModes]policy
 }
 
 // add sums the points of the newest timestamp.
-func (s *sighting) add(r *policy.Reading, p pmetric.NumberDataPoint, kind policy.Kind) {
+func (s *sighting) add(r *usage.Reading, p pmetric.NumberDataPoint, kind usage.Kind) {
 	at := usable(p.Timestamp())
 	if at == 0 || at < r.At || p.Flags().NoRecordedValue() {
 		return
@@ -243,6 +265,6 @@ func (s *sighting) add(r *policy.Reading, p pmetric.NumberDataPoint, kind policy
 	case at == r.At:
 		r.Value += value
 	default:
-		*r = policy.Reading{At: at, Start: usable(p.StartTimestamp()), Value: value, Kind: kind}
+		*r = usage.Reading{At: at, Start: usable(p.StartTimestamp()), Value: value, Kind: kind}
 	}
 }

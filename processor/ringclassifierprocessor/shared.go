@@ -17,7 +17,7 @@ import (
 // Start, because "validate" creates processors and never shuts them down.
 type engines struct {
 	mu      sync.Mutex
-	running map[engineKey]*engine
+	running map[engineKey]*sharedEngine
 	uptime  func() time.Duration
 }
 
@@ -26,41 +26,54 @@ type engineKey struct {
 	cfg *Config
 }
 
-// user is the processor of one pipeline.
-type user struct {
+type sharedEngine struct {
+	*engine
+	pipelines int
+}
+
+// pipelineProcessor is the processor of one pipeline.
+type pipelineProcessor struct {
 	engines *engines
 	set     processor.Settings
 	cfg     *Config
-	engine  *engine
-	joined  bool
+	engine  *sharedEngine
+	// stopStatus ends the reports of status to this pipeline. It is nil unless the processor is running.
+	stopStatus func()
 }
 
-func (u *user) start(ctx context.Context, host component.Host) (err error) {
-	u.engines.mu.Lock()
-	defer u.engines.mu.Unlock()
-	key := engineKey{u.set.ID, u.cfg}
-	if u.engine = u.engines.running[key]; u.engine == nil {
-		if u.engine, err = startEngine(ctx, u.set, u.cfg, u.engines.uptime); err != nil {
+func (p *pipelineProcessor) start(ctx context.Context, host component.Host) error {
+	p.engines.mu.Lock()
+	defer p.engines.mu.Unlock()
+	key := engineKey{p.set.ID, p.cfg}
+	if p.engines.running[key] == nil {
+		e, err := startEngine(ctx, p.set, p.cfg, p.engines.uptime)
+		if err != nil {
 			return err
 		}
-		u.engines.running[key] = u.engine
+		p.engines.running[key] = &sharedEngine{engine: e}
 	}
-	u.joined = true
-	u.engine.status.join(u, host)
+	p.engine = p.engines.running[key]
+	p.engine.pipelines++
+	p.stopStatus = p.engine.health.Join(host)
 	return nil
 }
 
-func (u *user) shutdown(ctx context.Context) error {
-	u.engines.mu.Lock()
-	defer u.engines.mu.Unlock()
-	if u.joined && u.engine.status.leave(u) == 0 {
-		delete(u.engines.running, engineKey{u.set.ID, u.cfg})
-		u.engine.stop(ctx)
+func (p *pipelineProcessor) shutdown(ctx context.Context) error {
+	p.engines.mu.Lock()
+	defer p.engines.mu.Unlock()
+	if p.stopStatus == nil {
+		return nil
 	}
-	u.joined = false
+	p.stopStatus()
+	p.stopStatus = nil
+	p.engine.pipelines--
+	if p.engine.pipelines == 0 {
+		delete(p.engines.running, engineKey{p.set.ID, p.cfg})
+		p.engine.stop(ctx)
+	}
 	return nil
 }
 
-func (u *user) process(ctx context.Context, md pmetric.Metrics) (pmetric.Metrics, error) {
-	return u.engine.process(ctx, md)
+func (p *pipelineProcessor) process(ctx context.Context, md pmetric.Metrics) (pmetric.Metrics, error) {
+	return p.engine.process(ctx, md)
 }

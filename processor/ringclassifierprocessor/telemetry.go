@@ -24,8 +24,8 @@ func (e *engine) registerTelemetry(id component.ID) error {
 	var errs []error
 	on := func(register func(metric.Int64Callback) error, report func(*policy.Stats, observe)) {
 		errs = append(errs, register(func(_ context.Context, o metric.Int64Observer) error {
-			defer e.reporting.stopOnPanic()
-			if e.reporting.off.Load() {
+			defer e.features.reporting.stopOnPanic()
+			if e.features.reporting.off.Load() {
 				return nil
 			}
 			report(new(e.classifier.Stats()), func(value int64, attributes ...attribute.KeyValue) {
@@ -41,25 +41,27 @@ func (e *engine) registerTelemetry(id component.ID) error {
 			}
 		}
 	}
-	byRule := func(count int, value func(policy.CauseStats) int64) func(*policy.Stats, observe) {
+	byRule := func(count int, values func(*policy.Stats) []int64) func(*policy.Stats, observe) {
 		return func(s *policy.Stats, o observe) {
-			for i, cause := range s.Causes[:count] {
-				o(value(cause), attribute.String("rule", e.causeName(i)))
+			for i, value := range values(s)[:count] {
+				o(value, attribute.String("rule", e.causeName(i)))
 			}
 		}
 	}
-	process, workload := attribute.String("entry", "process"), attribute.String("entry", "workload")
-	capacity, age := attribute.String("reason", "capacity"), attribute.String("reason", "age")
+	process := attribute.String("entry", "process")
+	workload := attribute.String("entry", "workload")
+	capacity := attribute.String("reason", "capacity")
+	age := attribute.String("reason", "age")
 	rules := len(e.cfg.Rules)
 	causes := rules + int(ringstore.ReasonRule)
 	t := e.telemetry
 
-	on(t.RegisterProcessorRingclassifierProcessesCallback, byRing(func(s *policy.Stats, ring int) int64 { return s.Processes[ring] }))
+	on(t.RegisterProcessorRingclassifierProcessesCallback, byRing(func(s *policy.Stats, ring int) int64 { return s.ByRing[ring] }))
 	on(t.RegisterProcessorRingclassifierMovesCallback, byRing(func(s *policy.Stats, ring int) int64 { return s.Moves[ring] }))
 	on(t.RegisterProcessorRingclassifierThinnedPointsCallback, byRing(func(_ *policy.Stats, ring int) int64 { return e.thinned[ring].Load() }))
-	on(t.RegisterProcessorRingclassifierMatchesCallback, byRule(rules, func(c policy.CauseStats) int64 { return c.Processes }))
-	on(t.RegisterProcessorRingclassifierSpilledCallback, byRule(causes, func(c policy.CauseStats) int64 { return c.Spilled }))
-	on(t.RegisterProcessorRingclassifierSpillsCallback, byRule(causes, func(c policy.CauseStats) int64 { return c.Spills }))
+	on(t.RegisterProcessorRingclassifierMatchesCallback, byRule(rules, func(s *policy.Stats) []int64 { return s.ByCause }))
+	on(t.RegisterProcessorRingclassifierSpilledCallback, byRule(causes, func(s *policy.Stats) []int64 { return s.SpilledByCause }))
+	on(t.RegisterProcessorRingclassifierSpillsCallback, byRule(causes, func(s *policy.Stats) []int64 { return s.SpillsByCause }))
 	on(t.RegisterProcessorRingclassifierRuleErrorsCallback, func(_ *policy.Stats, o observe) { o(e.ruleErrors.Load()) })
 	on(t.RegisterProcessorRingclassifierSuspectsCallback, func(s *policy.Stats, o observe) { o(s.Suspects) })
 	on(t.RegisterProcessorRingclassifierRefusedAdmissionsCallback, func(s *policy.Stats, o observe) { o(s.Refused) })
@@ -86,7 +88,7 @@ func (e *engine) registerTelemetry(id component.ID) error {
 	return errors.Join(errs...)
 }
 
-// causeName names an entry of policy.Stats.Causes.
+// causeName names what chose a ring, by its index in the counts by cause.
 func (e *engine) causeName(i int) string {
 	if i < len(e.cfg.Rules) {
 		return e.cfg.Rules[i].Name

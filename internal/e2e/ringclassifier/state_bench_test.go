@@ -137,7 +137,7 @@ func BenchmarkPeerRingState(b *testing.B) {
 	require.NoError(b, err)
 	require.Len(b, stored.Processes, fleetSize)
 	require.Len(b, stored.Workloads, fleetSize)
-	require.EqualValues(b, ringstore.Windows, stored.Processes[0].Floors.Tiers[ringstore.Tiers-1].Len, "the history is not full")
+	require.EqualValues(b, ringstore.Windows, stored.Processes[0].Floors.Scales[ringstore.Scales-1].Len, "the history is not full")
 }
 
 func BenchmarkPeerRingWrites(b *testing.B) {

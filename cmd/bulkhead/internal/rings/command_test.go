@@ -44,7 +44,7 @@ func openState(t *testing.T) string {
 	leaky := add("a", "leaky", "100", 1, ringstore.ReasonLeak)
 	leaky.ArmKey, leaky.Past[0] = 8, ringstore.Stay{Since: at(0), Ring: 3}
 	leaky.Baseline = ringstore.Baseline{CoresHour: 0.25, CoresDay: 0.125, BytesHour: 512 << 20, BytesDay: 128 << 20}
-	leaky.Floors = ringstore.Floors{Suspect: 1, Growth: 1 << 18, Tiers: [ringstore.Tiers]ringstore.Tier{
+	leaky.Floors = ringstore.Floors{Suspect: 1, Growth: 1 << 18, Scales: [ringstore.Scales]ringstore.Scale{
 		{Len: 3, Low: [ringstore.Windows]uint32{800, 2000, 3200}}, {Len: 1, Low: [ringstore.Windows]uint32{800}},
 	}}
 	changes.Workloads = []ringstore.Workload{

@@ -142,12 +142,12 @@ func newExplained(r *ringstore.Process, experiments []ringstore.Experiment) expl
 			}
 		}
 	}
-	for i, tier := range r.Floors.Tiers {
+	for i, scale := range r.Floors.Scales {
 		f := floors{WindowSeconds: int64(ringstore.WindowLength(i).Seconds()), Rising: r.Floors.Suspect&(1<<i) != 0}
-		for _, low := range tier.Low[:tier.Len] {
+		for _, low := range scale.Low[:scale.Len] {
 			f.Bytes = append(f.Bytes, int64(low)*ringstore.FloorUnit)
 		}
-		if tier.Len > 0 {
+		if scale.Len > 0 {
 			e.Trend = append(e.Trend, f)
 		}
 	}

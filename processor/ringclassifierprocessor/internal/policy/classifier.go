@@ -4,110 +4,98 @@
 package policy
 
 import (
-	"bytes"
-	"strings"
-	"sync"
-
-	"github.com/cespare/xxhash/v2"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/budget"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/experiment"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/hashing"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/interval"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/leak"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/usage"
 )
 
-// Classifier holds the state of all hosts. It is safe for concurrent use.
+// Classifier holds the state of all hosts. It is not safe for concurrent use.
 type Classifier struct {
 	cfg      Config
 	ruleKeys []uint32
+	listener Listener
 
-	// mu guards all below. It is held for one sighting or a few hundred records, and never across I/O.
-	mu sync.Mutex
 	// Short-lived processes have an LRU of their own, so that they push out no baselines.
-	young, old *simplelru.LRU[uint64, *process]
-	// youngPeak is the most that young has held, and so the size of its map.
-	youngPeak int
-	workloads *simplelru.LRU[uint64, *workload]
-	hosts     map[uint64]*host
+	shortLived, longLived *simplelru.LRU[uint64, *Process]
+	// shortLivedPeak is the most that shortLived has held, and so the size of its map.
+	shortLivedPeak int
+	workloads      *simplelru.LRU[uint64, *Workload]
+	hosts          map[uint64]*Host
 	// emptyHosts holds the hosts that have no tracked process, in the order in which they were heard.
-	emptyHosts *simplelru.LRU[uint64, *host]
+	emptyHosts *simplelru.LRU[uint64, *Host]
+
 	// tick is the collector's clock, less the time in which no data came. Entries age by it.
-	tick, tidied int64
-	// arrived is the arrival of the latest batch.
-	arrived int64
+	tick int64
+	// sweptAt is the tick of the last sweep, and arrived the arrival of the latest batch.
+	sweptAt, arrived int64
 
-	// restored means that a file has been read.
-	restored bool
-
-	mirror mirror
-	trial  trial
-	stats  Stats
+	budgets     *budget.Budgets
+	experiments *experiment.Tracker
+	// votes is a buffer.
+	votes  []experiment.Vote
+	totals Totals
 	log    eventLog
 }
 
-// process is a record, and what need not survive a restart. It just fits an allocation of 576 bytes.
-type process struct {
-	host *host
-	// follower came after it in the last batch that held both.
-	follower *process
-	// ahead and behind are timestamps that are not believed yet.
-	ahead, behind int64
-	cleared       int64
-	passes        *passes
-	// heard and round are the host's elapsed time and round at the last sighting.
-	heard int64
-	round uint32
-	// slot is its index in host.present.
-	rule, slot  int32
-	senders     senders
-	behindCount uint8
-	// arm is one more than the index of its arm, or zero before it is looked up.
-	arm uint8
-	// ticket means that it holds a place in the budget of its rule.
-	ticket bool
-	mature bool
-	mirrored
+// Listener is told what a classifier changes, so that it can keep a copy. It must not change the classifier.
+// Usage and baselines move with every scrape, and it is not told of those.
+type Listener interface {
+	// ProcessChanged and WorkloadChanged are also called for a new one.
+	ProcessChanged(*Process)
+	WorkloadChanged(*Workload)
+	HostAdded(h *Host, tick int64)
 
-	ringstore.State
-	workload, instance string
+	ProcessRemoved(*Process)
+	WorkloadRemoved(*Workload)
+	HostRemoved(*Host)
 }
 
 // New returns a classifier without state.
-func New(cfg Config) *Classifier {
+func New(cfg Config, listener Listener) *Classifier {
 	c := &Classifier{
-		cfg:        cfg,
-		young:      newLRU[*process](cfg.MaxEntries),
-		old:        newLRU[*process](cfg.MaxEntries),
-		workloads:  newLRU[*workload](cfg.MaxEntries),
-		hosts:      map[uint64]*host{},
-		emptyHosts: newLRU[*host](cfg.MaxEntries + spareHosts),
+		cfg:         cfg,
+		listener:    listener,
+		shortLived:  newLRU[*Process](cfg.MaxEntries),
+		longLived:   newLRU[*Process](cfg.MaxEntries),
+		workloads:   newLRU[*Workload](cfg.MaxEntries),
+		hosts:       map[uint64]*Host{},
+		emptyHosts:  newLRU[*Host](cfg.MaxEntries + spareHosts),
+		experiments: experiment.New(cfg.Experiment),
 	}
+	var ruleBudgets []int
 	for _, r := range cfg.Rules {
-		c.ruleKeys = append(c.ruleKeys, nameKey(r.Name))
+		c.ruleKeys = append(c.ruleKeys, hashing.NameKey(r.Name))
+		ruleBudgets = append(ruleBudgets, r.Budget)
 	}
-	c.stats.Causes = make([]CauseStats, len(cfg.Rules)+int(ringstore.ReasonRule))
-	c.log.spillSaid = make([]bool, len(cfg.Rules)+ringstore.Rings)
-	c.beginTrial(nil)
+	c.budgets = budget.New(cfg.Budgets, ruleBudgets)
+	c.totals.SpillsByCause = make([]int64, len(c.budgets.Levels().ByCause))
+	c.log.ruleSpillLogged = make([]bool, len(cfg.Rules))
 	return c
 }
 
 // Observe takes in a sighting, and says what to do with its resource.
-func (c *Classifier) Observe(s *Sighting) Verdict {
-	key := xxhash.Sum64(s.Identity)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-
+func (c *Classifier) Observe(s *Sighting) Decision {
 	if s.Arrived > c.arrived {
 		c.advanceTick(s)
 	}
-	c.startTrial(s.Time)
-	p := c.findNext(key, s)
+	c.experiments.StartAt(s.Time)
+
+	p := c.findNext(s)
 	resumes := false
 	switch {
 	case p == nil && s.Time != 0 && !s.Ended:
-		if p = c.admit(key, s); p == nil {
-			return c.lend(s)
+		p = c.admit(s)
+		if p == nil {
+			return c.decideUntracked(s)
 		}
 	case p == nil, s.Time == 0 && !p.Present:
-		return c.lend(s)
+		return c.decideUntracked(s)
 	case s.Ended:
 		c.noteMarker(p, s)
 	default:
@@ -115,103 +103,86 @@ func (c *Classifier) Observe(s *Sighting) Verdict {
 		c.update(p, s)
 	}
 
-	v := Verdict{Ring: c.ringAt(p, s.Time), Arm: c.armOf(p, s.Time), Cleared: p.cleared != 0 && p.cleared == s.Time}
-	if p.Floors.Suspect != 0 {
-		v.Suspect, v.Growth = true, float64(p.Floors.Growth)
+	d := Decision{
+		Ring:    p.ringAt(s.Time),
+		Arm:     c.armOf(p, s.Time),
+		Cleared: p.clearedAt != 0 && p.clearedAt == s.Time,
 	}
-	if interval := c.rings(v.Arm)[v.Ring].Interval; interval > 0 && s.Time != 0 && len(s.Metrics) > 0 {
-		v.Thin = !p.pass(s, int64(interval), resumes) && !p.senders.several()
+	if p.suspect() {
+		d.Suspect = true
+		d.Growth = float64(p.Floors.Growth)
 	}
-	if p.senders.several() {
+	if every := c.rings(d.Arm)[d.Ring].Interval; every > 0 && s.Time != 0 && len(s.Metrics) > 0 {
+		d.Thin = p.thins(s, int64(every), resumes)
+	}
+	if p.senders.Several() {
 		c.logSeveralSenders(p)
 	}
-	return v
+	return d
 }
 
-func (c *Classifier) rings(arm int) *Rings {
-	if arm == NoArm {
-		return &c.cfg.Rings
-	}
-	return &c.cfg.Experiment.Arms[arm].Rings
-}
-
-// admit starts to track a process, if there is room.
-func (c *Classifier) admit(key uint64, s *Sighting) *process {
+// admit starts to track a process. It returns nil if there is no room.
+func (c *Classifier) admit(s *Sighting) *Process {
 	h := c.hostOf(s)
-	c.noteStranger(h, s)
+	c.noteNewcomer(h, s)
 	if !c.makeRoom() {
-		c.stats.Refused++
+		c.totals.Refused++
 		c.logFull(h)
 		return nil
 	}
-	p := &process{host: h, rule: NoRule}
-	p.Key, p.WorkloadKey = key, s.workloadKey()
-	p.workload, p.instance = label(s.Identity[s.HostEnd:s.WorkloadEnd]), label(s.Identity[s.WorkloadEnd:])
-	p.Seen = s.Time
+	p := &Process{
+		host:     h,
+		rule:     NoRule,
+		workload: label(s.Identity[s.HostEnd:s.WorkloadEnd]),
+		instance: label(s.Identity[s.WorkloadEnd:]),
+		State:    ringstore.State{Key: s.key(), WorkloadKey: s.workloadKey(), Seen: s.Time},
+	}
 	c.insert(p)
-	c.begin(p, s.Time)
+	c.resetHistory(p, s.Time)
 	c.hear(p)
 	p.read(s)
 	c.assign(p, s.Rule, s.Time)
 	return p
 }
 
-// label keeps enough of a part of the identity to show to people.
-func label(values []byte) string {
-	// Cut may return a part of its input, which must not keep a huge one alive.
-	return strings.Clone(ringstore.Cut(string(bytes.TrimRight(values, ringstore.LabelSeparator)), ringstore.MaxLabel))
-}
-
-// begin gives a process the history of one that has just started.
-func (c *Classifier) begin(p *process, now int64) {
-	c.census(p, -1)
-	p.Born, p.Decided = now, now
-	p.CPU, p.Memory = [ringstore.CPUModes]ringstore.Counter{}, ringstore.Level{}
-	p.Floors, p.Baseline = ringstore.Floors{Closes: now + window}, ringstore.Baseline{}
+// resetHistory gives a process the history of one that has just started.
+func (c *Classifier) resetHistory(p *Process, now int64) {
+	p.Born = now
+	p.Decided = now
+	p.CPU = [ringstore.CPUModes]ringstore.Counter{}
+	p.Memory = ringstore.Level{}
+	p.Floors = leak.NewFloors(now)
+	p.Baseline = ringstore.Baseline{}
 	p.Usage, p.Basis = c.startRing(p.WorkloadKey)
-	c.census(p, +1)
-	c.markDirty(p)
-}
-
-func (c *Classifier) startRing(workloadKey uint64) (uint8, ringstore.Reason) {
-	if w, ok := c.workloads.Peek(workloadKey); ok {
-		return w.Ring, ringstore.ReasonWorkload
-	}
-	return c.cfg.NewRing, ringstore.ReasonNew
+	c.listener.ProcessChanged(p)
 }
 
 // update takes in a sighting of a tracked process.
-func (c *Classifier) update(p *process, s *Sighting) {
-	p.senders.noteGap(p, s)
+func (c *Classifier) update(p *Process, s *Sighting) {
+	if s.Memory.At != 0 && p.Memory.At != 0 && s.Memory.At != p.Memory.At {
+		p.senders.NoteGap(s.Memory.At-p.Memory.At, usage.TotalFell(&p.State, &s.CPU))
+	}
 	lastSeen := p.Seen
-	step := p.judge(s)
-	if step == next && p.round == p.host.round {
+	step := p.advance(s)
+	if step == nextScrape && p.lastRound == p.host.round {
 		c.noteRepeat(p.host, s, p.Cadence)
 	}
-	if p.Present || step >= leap {
+	if p.Present || step == nextScrape || step == farFuture {
 		c.hear(p)
 	}
 	switch step {
 	case stale:
 		return
-	case again:
-		// The rest of a scrape that was split. Its ring is already given.
+	case sameScrape:
+		// This is the rest of a scrape that was split, and its ring is already given.
 		p.read(s)
 		return
-	case next:
+	case nextScrape:
 		if p.Seen < lastSeen {
-			// The clock has stepped back, so the times of its absence will come again.
+			// The clock has stepped back, so the timestamps of its last absence will come again.
 			delete(p.host.absences, p)
 		}
-		if p.restarted(s) {
-			c.begin(p, s.Time)
-		}
-		closed := p.Seen >= p.Floors.Closes
-		if closed {
-			c.lookForLeak(p)
-		}
-		p.read(s)
-		c.settle(p, closed)
+		c.takeScrape(p, s)
 	}
 	if !p.Present {
 		p.host.noteAbsence(p, absence{after: lastSeen, before: s.Time})
@@ -219,41 +190,58 @@ func (c *Classifier) update(p *process, s *Sighting) {
 	c.assign(p, s.Rule, s.Time)
 }
 
-// settle moves a process to the ring that its usage calls for, once it has dwelt.
-func (c *Classifier) settle(p *process, windowClosed bool) {
-	changed := false
-	if p.Seen-p.Decided >= int64(c.cfg.MinDwell) && p.Seen > p.Born {
-		if ring, known := p.usageRing(c.rings(c.armOf(p, p.Seen))); known && (ring != p.Usage || p.Basis != ringstore.ReasonUsage) {
-			if ring != p.Usage {
-				p.Decided = p.Seen
-			}
-			p.Usage, p.Basis, changed = ring, ringstore.ReasonUsage, true
-			c.markDirty(p)
-		}
+// takeScrape moves the history of a process on by a new scrape.
+func (c *Classifier) takeScrape(p *Process, s *Sighting) {
+	if usage.Restarted(&p.State, &s.CPU) {
+		c.resetHistory(p, s.Time)
 	}
+	windowClosed := p.Seen >= p.Floors.Closes
 	if windowClosed {
-		average(&p.Baseline, p.Floors.Window, p)
-		c.ripen(p)
+		c.lookForLeak(p)
 	}
-	if p.Basis == ringstore.ReasonUsage && (changed || windowClosed) {
-		c.teachWorkload(p, changed)
+	p.read(s)
+	usageChanged := c.followUsage(p)
+	if windowClosed {
+		usage.AddToBaseline(&p.Baseline, p.Floors.Window, &p.State)
+		c.markLongLived(p)
+	}
+	if p.Basis == ringstore.ReasonUsage && (usageChanged || windowClosed) {
+		c.updateWorkload(p, usageChanged)
 	}
 }
 
-func (c *Classifier) lookForLeak(p *process) {
-	was := p.Floors.Suspect != 0
-	if closeWindows(&p.Floors, p.Seen, c.cfg.MinGrowth); was == (p.Floors.Suspect != 0) {
+func (c *Classifier) lookForLeak(p *Process) {
+	wasSuspect := p.suspect()
+	leak.CloseWindows(&p.Floors, p.Seen, c.cfg.MinGrowth)
+	if p.suspect() == wasSuspect {
 		return
 	}
-	c.markDirty(p)
-	change := int64(-1)
-	if p.Floors.Suspect != 0 {
-		change = 1
-		c.logLeak(p)
+	c.listener.ProcessChanged(p)
+	if wasSuspect {
+		p.clearedAt = p.Seen
 	} else {
-		p.cleared = p.Seen
+		c.logLeak(p)
 	}
-	if p.counted() {
-		c.stats.Suspects += change
+}
+
+// noteMarker makes the next scrape pass, also after a restart, as the marker has ended
+// the series in the backend. A resource without any point has no time, and ends nothing.
+func (c *Classifier) noteMarker(p *Process, s *Sighting) {
+	if s.Time != 0 && p.Kept != 0 {
+		p.Kept = 0
+		c.listener.ProcessChanged(p)
 	}
+}
+
+// thins reports whether an interval drops a scrape.
+func (p *Process) thins(s *Sighting, every int64, resumes bool) bool {
+	if p.passed == nil {
+		p.passed = interval.NewHistory(p.Kept)
+	}
+	scrape := interval.Scrape{Time: s.Time, Key: p.Key, Metrics: s.Metrics, Source: s.Source, Resumes: resumes}
+	outcome := p.passed.Decide(&scrape, every, &p.senders)
+	if outcome == interval.Pass && s.Time == p.Seen {
+		p.Kept = s.Time
+	}
+	return outcome == interval.Drop && !p.senders.Several()
 }

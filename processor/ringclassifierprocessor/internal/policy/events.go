@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sync/atomic"
 
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
 )
@@ -47,35 +46,31 @@ type Event struct {
 	// Bytes is the memory of a suspect, and Growth its rise in a second.
 	Bytes, Growth float64
 
-	host *host
+	host *Host
 	rule int32
 }
 
+// eventLog holds the events that wait to be fetched, and remembers which must not come again.
 type eventLog struct {
-	// waiting lets Events skip the lock.
-	waiting atomic.Bool
-	events  []Event
-	// spillSaid has an entry for each rule, then one for each ring.
-	spillSaid             []bool
-	fullSaid, sendersSaid bool
-	leaks                 int
-	leaksSince            int64
+	events []Event
+
+	ruleSpillLogged           []bool
+	ringSpillLogged           [ringstore.Rings]bool
+	fullLogged, sendersLogged bool
+	// leaks counts the suspects since the tick leaksSince.
+	leaks      int
+	leaksSince int64
 }
 
 func (l *eventLog) add(e Event) {
 	l.events = append(l.events, e)
-	l.waiting.Store(true)
 }
 
 // Events returns what has happened since the last call.
 func (c *Classifier) Events() []Event {
-	if !c.log.waiting.Swap(false) {
-		return nil
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	events := c.log.events
 	c.log.events = nil
+	// The matches are counted only now, so that they cover the rest of the batch in which the rule spilled.
 	for i := range events {
 		if e := &events[i]; e.Kind == RuleSpilled {
 			e.Matches, e.Examples = e.host.matches(e.rule)
@@ -84,7 +79,7 @@ func (c *Classifier) Events() []Event {
 	return events
 }
 
-func (h *host) matches(rule int32) (n int, examples []string) {
+func (h *Host) matches(rule int32) (n int, examples []string) {
 	counts := map[string]int{}
 	for _, p := range h.present {
 		if p.rule == rule {
@@ -98,44 +93,44 @@ func (h *host) matches(rule int32) (n int, examples []string) {
 	return n, examples[:min(len(examples), maxExamples)]
 }
 
-// logSpill reports a spilled process, unless a handover is about to give it a place.
-func (c *Classifier) logSpill(p *process) {
-	kind, said := RingSpilled, len(c.cfg.Rules)+int(p.Want)
+// logSpill reports the first spilled process of a rule or a ring, unless it is about to get a place.
+func (c *Classifier) logSpill(p *Process) {
+	kind := RingSpilled
+	logged := &c.log.ringSpillLogged[p.Want]
 	if p.Reason == ringstore.ReasonRule {
-		kind, said = RuleSpilled, int(p.rule)
+		kind = RuleSpilled
+		logged = &c.log.ruleSpillLogged[p.rule]
 	}
-	if c.log.spillSaid[said] {
+	if *logged {
 		return
 	}
-	budget := c.cfg.Budgets[p.Want]
-	if p.OverRule {
-		budget = c.cfg.Rules[p.rule].Budget
-	} else if holders, waiters := p.host.rings[p.Want].ahead(c.rank(p)); holders+waiters < budget {
-		return
+	if size, exceeded := p.host.ledger.Exceeded(p.claim()); exceeded {
+		*logged = true
+		c.log.add(Event{Kind: kind, Name: c.ruleName(p), Host: p.host.name, Ring: p.Want, Budget: size, host: p.host, rule: p.rule})
 	}
-	c.log.spillSaid[said] = true
-	c.log.add(Event{Kind: kind, Name: c.ruleName(p), Host: p.host.name, Ring: p.Want, Budget: budget, host: p.host, rule: p.rule})
 }
 
-func (c *Classifier) logFull(h *host) {
-	if !c.log.fullSaid {
-		c.log.fullSaid = true
+func (c *Classifier) logFull(h *Host) {
+	if !c.log.fullLogged {
+		c.log.fullLogged = true
 		c.log.add(Event{Kind: TableFull, Host: h.name})
 	}
 }
 
-func (c *Classifier) logSeveralSenders(p *process) {
-	if !c.log.sendersSaid {
-		c.log.sendersSaid = true
+func (c *Classifier) logSeveralSenders(p *Process) {
+	if !c.log.sendersLogged {
+		c.log.sendersLogged = true
 		c.log.add(Event{Kind: SeveralSenders, Host: p.host.name, Workload: p.workload, Process: p.instance})
 	}
 }
 
-func (c *Classifier) logLeak(p *process) {
+func (c *Classifier) logLeak(p *Process) {
 	if c.tick-c.log.leaksSince >= hour {
-		c.log.leaks, c.log.leaksSince = 0, c.tick
+		c.log.leaks = 0
+		c.log.leaksSince = c.tick
 	}
-	if c.log.leaks++; c.log.leaks <= maxLeakEvents {
+	c.log.leaks++
+	if c.log.leaks <= maxLeakEvents {
 		c.log.add(Event{
 			Kind: LeakSuspected, Host: p.host.name, Workload: p.workload, Process: p.instance,
 			Bytes: float64(p.Memory.Bytes), Growth: float64(p.Floors.Growth),

@@ -3,45 +3,34 @@
 
 package policy
 
-import (
-	"slices"
-
-	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
-)
+import "github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/budget"
 
 const (
-	// silentAfter is the least time without data after which a host is not counted.
+	// silentAfter is the least time without data after which a host is left out of the statistics.
 	silentAfter = 5 * minute
 	// assumedCadence serves until a host has been scraped twice.
 	assumedCadence = 10 * second
 	// spareHosts is the least room for hosts whose processes are all untracked.
 	spareHosts = 1024
-	// clockSample is how many of its processes tell a host's time.
-	clockSample = 9
 )
 
-// host holds the budgets of one host, and its own time.
-type host struct {
+// Host holds the budgets of one host, and its own time.
+type Host struct {
 	rounds
-	// heard is the tick of the last sighting.
-	heard int64
-	// silent means that other hosts have gone on without it. It keeps its
-	// places, but is left out of the statistics.
-	silent bool
-	// unsaved means that it has been heard since its history was written, at savedElapsed and savedTick.
-	unsaved                 bool
-	savedElapsed, savedTick int64
-	// firstSeen is the first timestamp that this run knew of it. startVote is
-	// its clock early in this run, and so when it thinks that an experiment began.
-	firstSeen, startVote int64
+	// heardAt is the tick of the last sighting, and sightings counts them.
+	heardAt   int64
+	sightings uint64
+	// firstSeen is the first timestamp that this run knew of it.
+	firstSeen int64
+	// startVote is its time early in this run, which by its clock is when a new experiment began.
+	startVote int64
 
-	rings [ringstore.Rings]pool
-	rules map[int32]*pool
+	ledger budget.Ledger
 	// present holds the processes with a place; tracked counts the absent too.
-	present []*process
+	present []*Process
 	tracked int
 	// absences holds the last absence of each process that has come back.
-	absences map[*process]absence
+	absences map[*Process]absence
 	key      uint64
 	name     string
 }
@@ -51,9 +40,16 @@ type absence struct {
 	after, before int64
 }
 
-// hostOf always finds room for a new host. There are more hosts than tracked
-// processes then, so some have none, and the longest unheard of those goes.
-func (c *Classifier) hostOf(s *Sighting) *host {
+// Present returns the processes that have a place. The slice is valid until the classifier is used again.
+func (h *Host) Present() []*Process { return h.present }
+
+// Sightings rises whenever the host is heard.
+func (h *Host) Sightings() uint64 { return h.sightings }
+
+// Elapsed is for how long the host has been scraped in this run, by its own timestamps.
+func (h *Host) Elapsed() int64 { return h.elapsed }
+
+func (c *Classifier) hostOf(s *Sighting) *Host {
 	key := s.hostKey()
 	h := c.hosts[key]
 	if h == nil {
@@ -62,89 +58,73 @@ func (c *Classifier) hostOf(s *Sighting) *host {
 	return h
 }
 
-func (c *Classifier) addHost(key uint64, name string) *host {
+// addHost always finds room. At the limit there are more hosts than tracked processes,
+// so some hosts have none, and it removes the one of those that was heard longest ago.
+func (c *Classifier) addHost(key uint64, name string) *Host {
 	if len(c.hosts) >= c.cfg.MaxEntries+spareHosts {
 		_, oldest, _ := c.emptyHosts.GetOldest()
 		c.removeHost(oldest)
 	}
-	h := &host{key: key, name: name, heard: c.tick, savedTick: c.tick, rounds: rounds{roundTick: c.tick}}
+	h := &Host{key: key, name: name, heardAt: c.tick, rounds: rounds{roundTick: c.tick}, ledger: c.budgets.NewLedger()}
 	c.hosts[key] = h
 	c.emptyHosts.Add(key, h)
+	c.listener.HostAdded(h, c.tick)
 	return h
 }
 
-func (c *Classifier) removeHost(h *host) {
+func (c *Classifier) removeHost(h *Host) {
 	delete(c.hosts, h.key)
 	c.emptyHosts.Remove(h.key)
+	c.listener.HostRemoved(h)
 }
 
-// timeout is how many ticks a host can go without a scrape before that means something.
-func (h *host) timeout() int64 {
+// timeout is how many ticks without a scrape are too many to be an ordinary delay.
+func (h *Host) timeout() int64 {
 	return max(silentAfter, (absentAfter+1)*h.cadence)
 }
 
-// clock is the host's own time: the median of some of its processes, so that no single one moves it.
-func (h *host) clock() int64 {
-	n := min(len(h.present), clockSample)
-	if n == 0 {
-		return h.roundAt
-	}
-	var times [clockSample]int64
-	for i := range n {
-		times[i] = h.present[i*len(h.present)/n].Seen
-	}
-	return median(times[:n])
-}
-
-// median sorts the times. Of two in the middle, it returns the earlier.
-func median(times []int64) int64 {
-	slices.Sort(times)
-	return times[(len(times)-1)/2]
-}
-
-func (h *host) rulePool(rule int32) *pool {
-	p := h.rules[rule]
-	if p == nil {
-		if h.rules == nil {
-			h.rules = map[int32]*pool{}
-		}
-		p = &pool{}
-		h.rules[rule] = p
-	}
-	return p
-}
-
-func (h *host) enter(p *process) {
-	p.Present, p.slot = true, int32(len(h.present))
+func (h *Host) addPresent(p *Process) {
+	p.index = int32(len(h.present))
 	h.present = append(h.present, p)
 }
 
-func (h *host) leave(p *process) {
+// removePresent fills the gap with the last process.
+func (h *Host) removePresent(p *Process) {
 	n := len(h.present) - 1
 	last := h.present[n]
-	h.present[p.slot], last.slot = last, p.slot
+	last.index = p.index
+	h.present[p.index] = last
 	h.present[n] = nil
-	h.present, p.Present = h.present[:n], false
+	h.present = h.present[:n]
 }
 
-func (h *host) noteAbsence(p *process, a absence) {
+func (h *Host) noteAbsence(p *Process, a absence) {
 	if h.absences == nil {
-		h.absences = map[*process]absence{}
+		h.absences = map[*Process]absence{}
 	}
 	h.absences[p] = a
 }
 
 // hear notes that a process is there.
-func (c *Classifier) hear(p *process) {
-	h := p.host
-	p.round, p.heard, p.Tick = h.round, h.elapsed, c.tick
-	c.hearHost(h)
+func (c *Classifier) hear(p *Process) {
+	p.lastRound = p.host.round
+	p.lastElapsed = p.host.elapsed
+	p.Tick = c.tick
+	c.hearHost(p.host)
 }
 
-func (c *Classifier) hearHost(h *host) {
-	h.heard, h.unsaved = c.tick, true
-	if h.silent {
-		h.silent = false
-		c.censusHost(h, +1)
+func (c *Classifier) hearHost(h *Host) {
+	h.heardAt = c.tick
+	h.sightings++
+	if h.ledger.Silent() {
+		h.setSilent(false)
 	}
+}
+
+func (h *Host) setSilent(silent bool) {
+	claims := make([]budget.Claim, len(h.present))
+	for i, p := range h.present {
+		claims[i] = p.claim()
+	}
+	h.ledger.SetSilent(silent, claims)
 }

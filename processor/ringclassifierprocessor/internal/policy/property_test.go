@@ -1,7 +1,7 @@
 // Copyright The Bulkhead Authors
 // SPDX-License-Identifier: Apache-2.0
 
-package policy
+package policy_test
 
 import (
 	"fmt"
@@ -10,21 +10,30 @@ import (
 	"slices"
 	"testing"
 	"time"
-	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/experiment"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/persist"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/policy"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/usage"
 )
 
-// mirrorFile stands in for the file, so that thousands of flushes take no time.
-type mirrorFile struct {
+const (
+	minute = int64(time.Minute)
+	hour   = int64(time.Hour)
+	mib    = 1 << 20
+)
+
+// fakeFile stands in for the file, so that thousands of flushes take no time.
+type fakeFile struct {
 	processes map[uint64]ringstore.Process
 	workloads map[uint64]ringstore.Workload
 }
 
-func (f *mirrorFile) write(c *ringstore.Changes) error {
+func (f *fakeFile) write(c *ringstore.Changes) error {
 	for _, id := range c.DeletedProcesses {
 		delete(f.processes, id)
 	}
@@ -40,7 +49,7 @@ func (f *mirrorFile) write(c *ringstore.Changes) error {
 	return nil
 }
 
-func (f *mirrorFile) contents() *ringstore.Contents {
+func (f *fakeFile) contents() *ringstore.Contents {
 	return &ringstore.Contents{Processes: slices.Collect(maps.Values(f.processes)), Workloads: slices.Collect(maps.Values(f.workloads))}
 }
 
@@ -50,26 +59,26 @@ type actor struct {
 	seconds            float64
 }
 
-func (a *actor) sight(s *Sighting, at int64) {
+func (a *actor) sight(s *policy.Sighting, at int64) {
 	s.Identity = fmt.Appendf(s.Identity[:0], "%d\x00", a.host)
 	s.HostEnd = len(s.Identity)
 	s.Identity = fmt.Appendf(s.Identity, "%d\x00", a.name)
 	s.WorkloadEnd = len(s.Identity)
 	s.Identity = fmt.Appendf(s.Identity, "%d\x00", a.pid)
-	s.Rule, s.Source = NoRule, func() uint64 { return 0 }
+	s.Rule, s.Source = policy.NoRule, func() uint64 { return 0 }
 	if a.name < 6 {
 		s.Rule = a.name / 2
 	}
 	s.Time, s.Metrics = at, []string{"cpu", "memory"}
-	s.CPU[0], s.Memory = Reading{At: at, Value: a.seconds}, Reading{At: at, Value: a.mib * mib}
+	s.CPU[0], s.Memory = usage.Reading{At: at, Value: a.seconds}, usage.Reading{At: at, Value: a.mib * mib}
 }
 
-func randomConfig(random *rand.Rand) Config {
-	cfg := Config{
-		Rules:   []Rule{{Name: "a", Budget: random.IntN(4)}, {Name: "b"}, {Name: "c", Ring: uint8(random.IntN(5)), Budget: random.IntN(3)}},
+func randomConfig(random *rand.Rand) policy.Config {
+	cfg := policy.Config{
+		Rules:   []policy.Rule{{Name: "a", Budget: random.IntN(4)}, {Name: "b"}, {Name: "c", Ring: uint8(random.IntN(5)), Budget: random.IntN(3)}},
 		NewRing: 3, LeakRing: 1, MinDwell: 2 * time.Minute, MinGrowth: 100 * mib, MaxEntries: 30 + random.IntN(100), MaxAge: 2 * time.Hour,
 	}
-	for ring := range Overflow {
+	for ring := range policy.Overflow {
 		cfg.Budgets[ring] = random.IntN(8)
 	}
 	cfg.Rings[1].MinCores, cfg.Rings[2].MinCores, cfg.Rings[3].MinCores = 0.5, 0.05, 0.005
@@ -78,51 +87,10 @@ func randomConfig(random *rand.Rand) Config {
 	return cfg
 }
 
-// requireConsistent counts from scratch all that the classifier keeps up step by step.
-func requireConsistent(t *testing.T, c *Classifier) {
-	var live [ringstore.Rings]int64
-	var suspects int64
-	held, tickets := map[*pool]int{}, map[*pool]int{}
-	all := append(c.young.Values(), c.old.Values()...)
-	require.LessOrEqual(t, len(all), c.cfg.MaxEntries)
-	for _, p := range all {
-		require.Same(t, c.hosts[p.host.key], p.host)
-		if p.ticket {
-			tickets[p.host.rules[p.rule]]++
-		}
-		if !p.Present {
-			continue
-		}
-		held[&p.host.rings[p.Ring]]++
-		if p.counted() {
-			live[p.Ring]++
-			suspects += int64(min(p.Floors.Suspect, 1))
-		}
-		// The long way of assign is the oracle of its fast path.
-		if p.Ring >= p.Want && c.stays(p) {
-			c.tally(p, -1)
-			require.Equal(t, p.Ring, c.place(p, p.Seen+hour))
-			c.tally(p, +1)
-		}
-	}
-	require.Equal(t, live, c.stats.Processes)
-	require.Equal(t, suspects, c.stats.Suspects)
-	for _, h := range c.hosts {
-		for ring, budget := range c.cfg.Budgets {
-			require.Equal(t, held[&h.rings[ring]], h.rings[ring].held)
-			require.True(t, budget == 0 || h.rings[ring].held+len(h.rings[ring].vacancies) <= budget)
-		}
-		require.Equal(t, h.tracked == 0, c.emptyHosts.Contains(h.key))
-		for _, pool := range h.rules {
-			require.Equal(t, tickets[pool], pool.held)
-		}
-	}
-}
-
-func requireMirrored(t *testing.T, c *Classifier, file *mirrorFile) {
-	require.Len(t, file.processes, c.young.Len()+c.old.Len())
-	require.Len(t, file.workloads, c.workloads.Len())
-	for _, p := range append(c.young.Values(), c.old.Values()...) {
+func requireSaved(t *testing.T, c *policy.Classifier, file *fakeFile) {
+	require.Len(t, file.processes, len(c.Processes()))
+	require.Len(t, file.workloads, len(c.Workloads()))
+	for _, p := range c.Processes() {
 		r := file.processes[p.ID]
 		if r.Key != p.Key || r.Ring != p.Ring || r.Present != p.Present || r.Usage != p.Usage || r.OverRule != p.OverRule && p.Present {
 			t.Fatalf("the file has %+v for %+v", r.State, p.State)
@@ -136,8 +104,8 @@ func TestRandomHosts(t *testing.T) {
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			cfg, file := randomConfig(random), &mirrorFile{map[uint64]ringstore.Process{}, map[uint64]ringstore.Workload{}}
-			fast, plain, reused := New(cfg), New(cfg), &Sighting{}
+			cfg, file := randomConfig(random), &fakeFile{map[uint64]ringstore.Process{}, map[uint64]ringstore.Workload{}}
+			fast, plain, reused := persist.New(cfg), persist.New(cfg), &policy.Sighting{}
 			actors, now := make([]*actor, 60), 1000*24*hour
 			for scrape := range 400 {
 				now += minute
@@ -158,7 +126,7 @@ func TestRandomHosts(t *testing.T) {
 					if seed%2 == 1 && random.IntN(50) == 0 {
 						at = []int64{0, 1, at - 3*minute, at - 24*hour, at + 10*minute, at + 9000*hour}[random.IntN(6)]
 					}
-					fresh := &Sighting{}
+					fresh := &policy.Sighting{}
 					a.sight(fresh, at)
 					a.sight(reused, at)
 					fresh.Batch, fresh.Arrived = uint64(scrape+1), now
@@ -174,17 +142,17 @@ func TestRandomHosts(t *testing.T) {
 						require.True(t, budget == 0 || counts[ring] <= budget, "scrape %d: %v carried, with budgets %v", scrape, counts, cfg.Budgets)
 					}
 				}
-				requireConsistent(t, fast)
+				fast.View(func(c *policy.Classifier) { policy.RequireConsistent(t, c) })
 
 				switch roll := random.IntN(100); {
 				case roll < 30:
 					require.NoError(t, fast.Flush(false, file.write))
-					requireMirrored(t, fast, file)
+					fast.View(func(c *policy.Classifier) { requireSaved(t, c, file) })
 				case roll == 99:
 					if random.IntN(2) == 0 {
 						cfg = randomConfig(random)
 					}
-					fast, plain, reused = New(cfg), New(cfg), &Sighting{}
+					fast, plain, reused = persist.New(cfg), persist.New(cfg), &policy.Sighting{}
 					fast.Restore(file.contents())
 					plain.Restore(file.contents())
 				}
@@ -196,8 +164,9 @@ func TestRandomHosts(t *testing.T) {
 func TestASteadySightingAllocatesNothing(t *testing.T) {
 	cfg := randomConfig(rand.New(rand.NewPCG(1, 0)))
 	cfg.Budgets = [ringstore.Rings]int{}
-	cfg.Experiment = &Experiment{Name: "x", Duration: 1000 * time.Hour, Arms: []Arm{{Name: "all", Weight: 1, Rings: cfg.Rings}}}
-	c, s, thinned := New(cfg), &Sighting{}, 0
+	cfg.Experiment = &experiment.Config{Name: "x", Duration: 1000 * time.Hour, Arms: []experiment.Arm{{Name: "all", Weight: 1}}}
+	cfg.ArmRings = []policy.Rings{cfg.Rings}
+	c, s, thinned := persist.New(cfg), &policy.Sighting{}, 0
 	(&actor{name: 9, mib: 10}).sight(s, hour)
 	anHour := func() {
 		for range 60 {
@@ -213,8 +182,12 @@ func TestASteadySightingAllocatesNothing(t *testing.T) {
 	assert.Positive(t, thinned)
 }
 
-// The next size of allocation would take the heap beyond 1 KiB a process.
-func TestAProcessFitsItsAllocation(t *testing.T) {
-	const mallocHeader = 8
-	assert.LessOrEqual(t, unsafe.Sizeof(process{})+mallocHeader, uintptr(576))
+func TestAPanicInAFlushLeavesTheClassifierUnlocked(t *testing.T) {
+	c, s := persist.New(policy.Config{MaxEntries: 10, NewRing: 3}), &policy.Sighting{}
+	(&actor{name: 9}).sight(s, hour)
+	c.Observe(s)
+	c.View(func(c *policy.Classifier) { c.Processes()[0].BreakRule() })
+	require.Panics(t, func() { _ = c.Flush(true, func(*ringstore.Changes) error { return nil }) })
+	// This would wait for ever if the lock were still held.
+	assert.EqualValues(t, 1, c.Stats().TrackedProcesses)
 }

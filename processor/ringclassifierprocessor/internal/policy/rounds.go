@@ -23,27 +23,30 @@ type rounds struct {
 	elapsed int64
 	// roundAt and roundTick are the timestamp and the tick at which this round began.
 	roundAt, roundTick int64
-	cadence            int64
+	// cadence is the time between the host's scrapes.
+	cadence int64
 	// checkedBatch is the batch in which absent processes were last looked for.
 	checkedBatch uint64
 }
 
 // noteRepeat takes in a new scrape of a process that has been heard in this round.
-func (c *Classifier) noteRepeat(h *host, s *Sighting, cadence int64) {
+func (c *Classifier) noteRepeat(h *Host, s *Sighting, cadence int64) {
 	if s.Time-h.roundAt > cadence/2 || c.roundOverdue(h) {
 		h.cadence = cadence
 		c.nextRound(h, s, cadence)
 	}
 }
 
-// noteStranger keeps the rounds going on a host where no tracked process comes twice.
-func (c *Classifier) noteStranger(h *host, s *Sighting) {
+// noteNewcomer takes in a process that is not tracked. It keeps the rounds going on a host where no tracked process comes twice.
+func (c *Classifier) noteNewcomer(h *Host, s *Sighting) {
 	c.hearHost(h)
+	// If the host is in this LRU, the look-up moves it to the front.
 	c.emptyHosts.Get(h.key)
 	gap := s.Time - h.roundAt
 	switch {
 	case h.roundAt == 0:
-		h.roundAt, h.firstSeen = s.Time, s.Time
+		h.roundAt = s.Time
+		h.firstSeen = s.Time
 	case gap > max(minute, 2*h.cadence) && gap <= hour, c.roundOverdue(h):
 		c.nextRound(h, s, lateness)
 	}
@@ -51,48 +54,39 @@ func (c *Classifier) noteStranger(h *host, s *Sighting) {
 
 // roundOverdue reports that no sender has passed the timestamp of the round for minutes.
 // That timestamp was wrong, or the host's clock has stepped back, so any other may replace it.
-func (c *Classifier) roundOverdue(h *host) bool {
+func (c *Classifier) roundOverdue(h *Host) bool {
 	return c.tick-h.roundTick > h.timeout()
 }
 
 // nextRound begins a round. The last one counts as no longer than maxLength.
-func (c *Classifier) nextRound(h *host, s *Sighting, maxLength int64) {
+func (c *Classifier) nextRound(h *Host, s *Sighting, maxLength int64) {
 	length := s.Time - h.roundAt
 	if length <= 0 || length > maxLength {
 		length = maxLength
 	}
 	h.round++
 	h.elapsed += length
-	h.roundAt, h.roundTick = s.Time, c.tick
+	h.roundAt = s.Time
+	h.roundTick = c.tick
 
-	// A batch may hold many scrapes, process by process. Those at its end have missed none.
+	// A batch may hold many scrapes, sorted by process. The processes at its end
+	// would seem to have missed them all, so absence is checked only once in a batch.
 	if h.checkedBatch != s.Batch {
 		h.checkedBatch = s.Batch
 		c.releaseAbsent(h)
-		c.freeBlockedPlaces(h)
+		// If a place was given up minutes ago, at a time that the host has still not come to, that timestamp was wrong.
+		h.ledger.Backdate(h.roundAt+max(minute, h.cadence), c.tick-h.timeout())
 	}
-	c.advanceTrial(h)
+	c.advanceExperiment(h)
 }
 
-func (c *Classifier) releaseAbsent(h *host) {
-	// Backward, because a release fills its slot from the end.
+func (c *Classifier) releaseAbsent(h *Host) {
+	// The loop runs backward, because a release moves the last process into the gap.
 	for _, p := range slices.Backward(h.present) {
-		// Rounds follow the fastest source on the host, so slower ones get their own time.
-		if h.round-p.round > absentAfter && h.elapsed-p.heard > min(absentAfter*p.Cadence, longestWait) {
+		// Rounds follow the fastest source on the host, so a process must also have missed scrapes at its own cadence.
+		if h.round-p.lastRound > absentAfter && h.elapsed-p.lastElapsed > min(absentAfter*p.Cadence, longestWait) {
 			c.release(p)
-			c.markDirty(p)
+			c.listener.ProcessChanged(p)
 		}
-	}
-}
-
-// freeBlockedPlaces keeps a wrong timestamp from blocking a place for long. It frees
-// the places that were given up minutes ago, at a time that the host has still not reached.
-func (c *Classifier) freeBlockedPlaces(h *host) {
-	latest, beforeTick := h.roundAt+max(minute, h.cadence), c.tick-h.timeout()
-	for i := range h.rings {
-		h.rings[i].pullBack(latest, beforeTick)
-	}
-	for _, pool := range h.rules {
-		pool.pullBack(latest, beforeTick)
 	}
 }

@@ -3,122 +3,116 @@
 
 package policy
 
-import (
-	"math"
-
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
-	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
-)
+import "github.com/hashicorp/golang-lru/v2/simplelru"
 
 const (
-	// A short-lived process is forgotten after this long, and a long-lived one
-	// is not evicted before.
+	// grace is how long an unseen short-lived process is kept. An unseen long-lived one is safe from eviction for as long.
 	grace        = hour
-	tidyEvery    = minute
+	sweepEvery   = minute
 	reorderEvery = 5 * minute
-	// tidyLimit bounds how long one sighting can be held up by expiry.
-	tidyLimit = 4096
+	// sweepLimit bounds the entries of each kind that one sweep handles, as a sighting waits for it.
+	sweepLimit = 4096
 )
 
-type workload struct {
-	ringstore.Workload
-	mirrored
-	// unsaved means that its history has changed since it was last written.
-	unsaved bool
-}
-
-func newLRU[V *process | *workload | *host](size int) *simplelru.LRU[uint64, V] {
+func newLRU[V *Process | *Workload | *Host](size int) *simplelru.LRU[uint64, V] {
 	lru, _ := simplelru.NewLRU[uint64, V](max(size, 1), nil) // It fails only for a size below 1.
 	return lru
 }
 
-// find counts as a use of the process.
-func (c *Classifier) find(key uint64) *process {
-	p, ok := c.old.Peek(key)
+// Processes returns all tracked processes.
+func (c *Classifier) Processes() []*Process {
+	return append(c.shortLived.Values(), c.longLived.Values()...)
+}
+
+// Find returns a tracked process, or nil. For the order of eviction, that counts as a use of it.
+func (c *Classifier) Find(key uint64) *Process {
+	p, ok := c.longLived.Peek(key)
 	if !ok {
-		p, _ = c.young.Get(key)
-	} else if c.dueInLRU(p) {
-		c.old.Get(key)
+		p, _ = c.shortLived.Get(key)
+	} else if c.needsReorder(p) {
+		c.longLived.Get(key)
 	}
 	return p
 }
 
-// dueInLRU spares most sightings of a long-lived process the move to the front.
-// The order is then right to a few minutes, and eviction waits for an hour.
-func (c *Classifier) dueInLRU(p *process) bool {
-	return !p.mature || p.Tick/reorderEvery != c.tick/reorderEvery
+// needsReorder reports whether a process must move to the front of its LRU. A long-lived
+// one does so only every few minutes, which is exact enough, as its eviction waits for an hour.
+func (c *Classifier) needsReorder(p *Process) bool {
+	return !p.longLived || p.Tick/reorderEvery != c.tick/reorderEvery
 }
 
-// findNext is find for a run of sightings. A scrape lists its processes as the
-// last one did, so a guess saves the cache misses of the look-up.
-func (c *Classifier) findNext(key uint64, s *Sighting) *process {
-	last := s.last
-	if last != nil {
-		if p := last.follower; p != nil && p.Key == key && !p.gone && !c.dueInLRU(p) {
-			s.last = p
+// findNext is Find for a run of sightings. A scrape mostly lists its processes in the order of the last
+// one, so it first tries the process that came next then. That saves the cache misses of the look-up.
+func (c *Classifier) findNext(s *Sighting) *Process {
+	key := s.key()
+	previous := s.previous
+	if previous != nil {
+		if p := previous.follower; p != nil && p.Key == key && !p.removed && !c.needsReorder(p) {
+			s.previous = p
 			return p
 		}
 	}
-	p := c.find(key)
-	if p != nil {
-		if s.last = p; last != nil && !last.gone {
-			last.follower = p
-		}
+	p := c.Find(key)
+	if p == nil {
+		return nil
+	}
+	s.previous = p
+	if previous != nil && !previous.removed {
+		previous.follower = p
 	}
 	return p
 }
 
-func (c *Classifier) lruOf(p *process) *simplelru.LRU[uint64, *process] {
-	if p.mature {
-		return c.old
+func (c *Classifier) lruOf(p *Process) *simplelru.LRU[uint64, *Process] {
+	if p.longLived {
+		return c.longLived
 	}
-	return c.young
+	return c.shortLived
 }
 
-func (c *Classifier) insert(p *process) {
+func (c *Classifier) insert(p *Process) {
 	if p.host.tracked == 0 {
 		c.emptyHosts.Remove(p.host.key)
 	}
 	p.host.tracked++
 	c.lruOf(p).Add(p.Key, p)
-	c.youngPeak = max(c.youngPeak, c.young.Len())
+	c.shortLivedPeak = max(c.shortLivedPeak, c.shortLived.Len())
 }
 
-// ripen counts a process as long-lived, once it has outlived a window.
-func (c *Classifier) ripen(p *process) {
-	if !p.mature {
-		c.young.Remove(p.Key)
-		p.mature = true
-		c.old.Add(p.Key, p)
-		c.shrinkYoung()
+// markLongLived is called once a process has outlived a leak window.
+func (c *Classifier) markLongLived(p *Process) {
+	if !p.longLived {
+		c.shortLived.Remove(p.Key)
+		p.longLived = true
+		c.longLived.Add(p.Key, p)
+		c.shrinkShortLived()
 	}
 }
 
 func (c *Classifier) full() bool {
-	return c.young.Len()+c.old.Len() >= c.cfg.MaxEntries
+	return c.shortLived.Len()+c.longLived.Len() >= c.cfg.MaxEntries
 }
 
-// makeRoom evicts a process that has gone, if the table is full. It never evicts
-// a live one: under a cycle of more processes than fit, an LRU would keep none.
+// makeRoom evicts a process that has gone, if the table is full. It never evicts a live one:
+// if each scrape listed more processes than fit, each would be evicted before it came again.
 func (c *Classifier) makeRoom() bool {
 	if !c.full() {
 		return true
 	}
-	_, victim, ok := c.young.GetOldest()
-	if !ok || victim.counted() {
-		// Newcomers can claim a quarter of the table from the baselines of absent processes.
-		_, victim, ok = c.old.GetOldest()
-		if !ok || victim.counted() || c.tick-victim.Tick < grace || c.young.Len() > c.cfg.MaxEntries/4 {
+	_, victim, ok := c.shortLived.GetOldest()
+	if !ok || victim.live() {
+		// Newcomers may push out absent long-lived processes until they have a quarter of the table.
+		_, victim, ok = c.longLived.GetOldest()
+		if !ok || victim.live() || c.tick-victim.Tick < grace || c.shortLived.Len() > c.cfg.MaxEntries/4 {
 			return false
 		}
 	}
 	c.remove(victim)
-	c.stats.Evictions.ProcessesForRoom++
+	c.totals.Evictions.ProcessesForRoom++
 	return true
 }
 
-func (c *Classifier) remove(p *process) {
+func (c *Classifier) remove(p *Process) {
 	if p.Present {
 		c.release(p)
 	}
@@ -129,11 +123,15 @@ func (c *Classifier) remove(p *process) {
 	delete(p.host.absences, p)
 	p.follower = nil // A chain of removed processes would never be collected.
 	c.lruOf(p).Remove(p.Key)
-	p.forget(p.ID, &c.mirror.deletedProcesses)
+	p.removed = true
+	c.listener.ProcessRemoved(p)
 }
 
+// Tick is the collector's clock, less the time in which no data came.
+func (c *Classifier) Tick() int64 { return c.tick }
+
 // advanceTick follows the collector's clock. While no data comes at all, nothing is known
-// of any host, so of such a gap it counts no more than a scrape interval or a minute.
+// of any host, so such a gap counts as no more than a scrape interval or a minute.
 func (c *Classifier) advanceTick(s *Sighting) {
 	longest := minute
 	if h := c.hosts[s.hostKey()]; h != nil {
@@ -141,91 +139,52 @@ func (c *Classifier) advanceTick(s *Sighting) {
 	}
 	c.tick += min(s.Arrived-c.arrived, longest)
 	c.arrived = s.Arrived
-	if c.tick-c.tidied >= tidyEvery {
-		c.tidy()
+	if c.tick-c.sweptAt >= sweepEvery {
+		c.sweep()
 	}
 }
 
-// tidy notices silent hosts, and forgets what has not been seen for too long.
-func (c *Classifier) tidy() {
-	c.tidied = c.tick
-	c.trial.roundsToVote = 0
+// sweep notices silent hosts, and forgets what has not been seen for too long.
+func (c *Classifier) sweep() {
+	c.sweptAt = c.tick
+	c.experiments.VoteSoon()
 	for _, h := range c.hosts {
-		if !h.silent && c.tick-h.heard > h.timeout() {
-			c.censusHost(h, -1)
-			h.silent = true
+		if !h.ledger.Silent() && c.tick-h.heardAt > h.timeout() {
+			h.setSilent(true)
 		}
-		if h.silent && h.tracked == 0 {
+		if h.ledger.Silent() && h.tracked == 0 {
 			c.removeHost(h)
 		}
 	}
 	maxAge := int64(c.cfg.MaxAge)
-	c.expire(c.young, min(grace, maxAge))
-	c.expire(c.old, maxAge)
-	c.shrinkYoung()
-	for range tidyLimit {
-		_, w, ok := c.workloads.GetOldest()
-		// A workload is refreshed only once a window.
-		if !ok || c.tick-w.Tick <= maxAge+window {
-			break
-		}
-		c.removeWorkload(w)
-		c.stats.Evictions.WorkloadsForAge++
+	c.expire(c.shortLived, min(grace, maxAge))
+	c.expire(c.longLived, maxAge)
+	c.shrinkShortLived()
+	c.expireWorkloads(maxAge)
+}
+
+// shrinkShortLived rebuilds the LRU once it is mostly empty. In a first scrape
+// all processes count as short-lived, and a Go map never gives that room back.
+func (c *Classifier) shrinkShortLived() {
+	n := c.shortLived.Len()
+	if n >= c.shortLivedPeak/8 || n > sweepLimit {
+		return
+	}
+	all := c.shortLived.Values()
+	c.shortLived = newLRU[*Process](c.cfg.MaxEntries)
+	c.shortLivedPeak = n
+	for _, p := range all {
+		c.shortLived.Add(p.Key, p)
 	}
 }
 
-// shrinkYoung gives back the room of a first scrape, in which all were young. A map never does by itself.
-func (c *Classifier) shrinkYoung() {
-	if n := c.young.Len(); n < c.youngPeak/8 && n <= tidyLimit {
-		all := c.young.Values()
-		c.young, c.youngPeak = newLRU[*process](c.cfg.MaxEntries), n
-		for _, p := range all {
-			c.young.Add(p.Key, p)
-		}
-	}
-}
-
-func (c *Classifier) expire(lru *simplelru.LRU[uint64, *process], age int64) {
-	for range tidyLimit {
+func (c *Classifier) expire(lru *simplelru.LRU[uint64, *Process], maxAge int64) {
+	for range sweepLimit {
 		_, p, ok := lru.GetOldest()
-		if !ok || p.counted() || c.tick-p.Tick <= age {
+		if !ok || p.live() || c.tick-p.Tick <= maxAge {
 			return
 		}
 		c.remove(p)
-		c.stats.Evictions.ProcessesForAge++
+		c.totals.Evictions.ProcessesForAge++
 	}
-}
-
-// teachWorkload passes on what a settled process knows. Only settled ones make
-// workloads, so short-lived processes fill nothing here.
-func (c *Classifier) teachWorkload(p *process, ringChanged bool) {
-	w, known := c.workloads.Get(p.WorkloadKey)
-	if !known {
-		if c.workloads.Len() >= c.cfg.MaxEntries {
-			_, oldest, _ := c.workloads.GetOldest()
-			c.removeWorkload(oldest)
-			c.stats.Evictions.WorkloadsForRoom++
-		}
-		w = &workload{Workload: ringstore.Workload{Key: p.WorkloadKey, Host: p.host.name, Workload: p.workload}}
-		c.workloads.Add(w.Key, w)
-	}
-	if !known || ringChanged && w.Ring != p.Usage {
-		w.Ring = p.Usage
-		c.markWorkloadDirty(w)
-	}
-	if w.ArmKey != p.ArmKey && p.arm != 0 {
-		w.ArmKey = p.ArmKey
-		c.markWorkloadDirty(w)
-	}
-	// One process a window speaks for the workload, however many it has.
-	if !known || abs(p.Seen-w.Seen) >= window*9/10 {
-		w.Windows = min(w.Windows, math.MaxUint8-1) + 1
-		average(&w.Baseline, int64(w.Windows), p)
-		w.Seen, w.Tick, w.unsaved = p.Seen, c.tick, true
-	}
-}
-
-func (c *Classifier) removeWorkload(w *workload) {
-	c.workloads.Remove(w.Key)
-	w.forget(w.ID, &c.mirror.deletedWorkloads)
 }

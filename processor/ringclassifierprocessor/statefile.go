@@ -10,11 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/processor"
 	"go.uber.org/zap"
 
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
-	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/policy"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/health"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/persist"
 )
 
 const (
@@ -30,10 +31,11 @@ var errStalled = fmt.Errorf("the disk has not answered for %s", diskWait)
 // Whatever goes wrong with it, the classifier goes on from memory.
 type stateFile struct {
 	cfg        StateConfig
-	classifier *policy.Classifier
-	status     *status
-	// Once classifying is off, the memory is in doubt and is no longer saved.
-	saving, classifying *feature
+	classifier *persist.Classifier
+	logger     *zap.Logger
+	features   *features
+	// saveFault is active while nothing is being saved.
+	saveFault *health.Fault
 
 	// Only the goroutine uses these.
 	path      *pathLock
@@ -53,14 +55,16 @@ type stateFile struct {
 
 // openStateFile loads the state before it returns, so that the first scrape has it.
 // If the disk stalls, it returns without, and the state is merged in when it comes.
-func openStateFile(ctx context.Context, id component.ID, cfg StateConfig, classifier *policy.Classifier, classifying *feature) *stateFile {
+func openStateFile(ctx context.Context, set processor.Settings, cfg StateConfig, classifier *persist.Classifier, features *features, saveFault *health.Fault) *stateFile {
 	released := make(chan struct{})
 	s := &stateFile{
-		cfg: cfg, classifier: classifier, status: classifying.status,
-		saving:       &feature{status: classifying.status, loss: "ring state is not saved"},
-		classifying:  classifying,
+		cfg:          cfg,
+		classifier:   classifier,
+		logger:       set.Logger,
+		features:     features,
+		saveFault:    saveFault,
 		path:         usePathLock(cfg.Path),
-		synced:       lastSavedBy(id, cfg.Path),
+		synced:       lastSavedBy(set.ID, cfg.Path),
 		releaseStart: sync.OnceFunc(func() { close(released) }),
 		stopping:     make(chan struct{}),
 		abandoned:    make(chan struct{}),
@@ -78,7 +82,7 @@ func (s *stateFile) run() {
 	defer close(s.stopped)
 	defer s.path.discard()
 	defer s.releaseStart()
-	defer s.saving.stopOnPanic()
+	defer s.features.saving.stopOnPanic()
 	defer s.closeStore()
 
 	finished := s.step(s.open)
@@ -103,7 +107,8 @@ func (s *stateFile) step(work func()) (finished bool) {
 		return true
 	}
 	defer s.path.unlock()
-	if s.classifying.off.Load() {
+	// After a panic in classifying, the memory is in doubt, and is no longer saved.
+	if s.features.classifying.off.Load() {
 		s.closeStore()
 		return true
 	}
@@ -122,9 +127,8 @@ func (s *stateFile) step(work func()) (finished bool) {
 func (s *stateFile) watch(call func()) {
 	timer := time.AfterFunc(diskWait, func() {
 		defer s.releaseStart()
-		defer s.saving.stopOnPanic()
-		s.errors.Add(1)
-		s.status.setSaveError(errStalled)
+		defer s.features.saving.stopOnPanic()
+		s.reportFailure("stall", errStalled)
 	})
 	defer timer.Stop()
 	call()
@@ -139,7 +143,7 @@ func (s *stateFile) close(ctx context.Context) {
 	case <-s.stopped:
 	case <-ctx.Done():
 		close(s.abandoned)
-		s.status.logger.Warn("Shutting down before the ring state is written", zap.String("path", s.cfg.Path), zap.Error(context.Cause(ctx)))
+		s.logger.Warn("Shutting down before the ring state is written", zap.String("path", s.cfg.Path), zap.Error(context.Cause(ctx)))
 	}
 }
 
@@ -147,11 +151,11 @@ func (s *stateFile) open() {
 	var contents *ringstore.Contents
 	var err error
 	s.watch(func() { s.store, contents, err = ringstore.Open(s.cfg.Path, s.cfg.MaxEntries) })
-	// Even a file that cannot be written is worth starting from, once.
+	// A file that cannot be written still gives the state to start from, but is not merged in again at each retry.
 	if contents != nil && (err == nil || !s.restored) {
 		if contents.Damage != nil && err == nil {
 			s.errors.Add(1)
-			s.status.logger.Warn("The ring state file is damaged. Going on with the records that can be read; the file is kept with the suffix "+ringstore.DamagedSuffix,
+			s.logger.Warn("The ring state file is damaged. Going on with the records that can be read; the file is kept with the suffix "+ringstore.DamagedSuffix,
 				zap.String("path", s.cfg.Path), zap.Int("processes_read", len(contents.Processes)), zap.Error(contents.Damage))
 		}
 		s.classifier.Restore(contents)
@@ -187,7 +191,7 @@ func (s *stateFile) flush(last bool) {
 		s.open()
 	}
 	if s.store == nil {
-		// Opening the file will queue everything anew.
+		// This only empties the queue. Once the file opens, Restore queues everything anew.
 		_ = s.classifier.Flush(false, func(*ringstore.Changes) error { return nil })
 		return
 	}
@@ -203,15 +207,22 @@ func (s *stateFile) flush(last bool) {
 	}
 	s.synced.Store(&began)
 	s.retryWait = 0
-	s.status.setSaveError(nil)
+	s.saveFault.End(0, func() { s.logger.Info("Ring state is being saved again", zap.String("path", s.cfg.Path)) })
 }
 
 func (s *stateFile) fail(err error) {
-	s.errors.Add(1)
 	s.closeStore()
 	s.retryAt = time.Now().Add(s.retryWait)
 	s.retryWait = min(max(2*s.retryWait, s.cfg.FlushInterval), maxRetryWait)
-	s.status.setSaveError(err)
+	s.reportFailure("error", err)
+}
+
+// reportFailure counts every failure, but logs only the first of each kind in a row.
+func (s *stateFile) reportFailure(kind string, err error) {
+	s.errors.Add(1)
+	s.saveFault.Fail(kind, err, func() {
+		s.logger.Warn("Cannot save ring state. Classifying from memory, and trying again", zap.String("path", s.cfg.Path), zap.Error(err))
+	})
 }
 
 func (s *stateFile) closeStore() {
@@ -223,6 +234,6 @@ func (s *stateFile) closeStore() {
 	var err error
 	s.watch(func() { err = store.Close() })
 	if err != nil {
-		s.status.logger.Warn("Cannot close the ring state file", zap.String("path", s.cfg.Path), zap.Error(err))
+		s.logger.Warn("Cannot close the ring state file", zap.String("path", s.cfg.Path), zap.Error(err))
 	}
 }

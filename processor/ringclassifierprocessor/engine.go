@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/processor"
@@ -18,7 +17,9 @@ import (
 
 	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
 	"github.com/bulkhead-otel/bulkhead/internal/rules"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/health"
 	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/metadata"
+	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/persist"
 	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/policy"
 )
 
@@ -30,21 +31,20 @@ const (
 	safeInterval = 2 * time.Minute
 )
 
-// engine turns resources into sightings, and verdicts into changes of them.
+// engine turns resources into sightings, and applies the decisions to them.
 type engine struct {
 	cfg        *Config
 	logger     *zap.Logger
 	reader     reader
 	matcher    *rules.ResourceMatcher
-	classifier *policy.Classifier
+	classifier *persist.Classifier
 	state      *stateFile
-	status     *status
+	health     health.Tracker
+	features   *features
 	telemetry  *metadata.TelemetryBuilder
 	batches    sync.Pool
 	uptime     func() time.Duration
 	lastBatch  atomic.Uint64
-
-	classifying, reporting *feature
 
 	thinned     [ringstore.Rings]atomic.Int64
 	ruleErrors  atomic.Int64
@@ -67,21 +67,23 @@ func startEngine(ctx context.Context, set processor.Settings, cfg *Config, uptim
 	if err != nil {
 		return nil, err
 	}
-	status := &status{logger: set.Logger, path: cfg.State.Path, hosts: map[*user]component.Host{}}
 	e := &engine{
-		cfg: cfg, logger: set.Logger, reader: newReader(cfg), matcher: matcher, telemetry: telemetry,
-		classifier:  policy.New(cfg.policy()),
-		uptime:      uptime,
-		status:      status,
-		classifying: &feature{status: status, loss: "metrics pass without a ring, and ring state is not saved"},
-		reporting:   &feature{status: status, loss: "the processor's telemetry is missing"},
+		cfg:        cfg,
+		logger:     set.Logger,
+		reader:     newReader(cfg),
+		matcher:    matcher,
+		classifier: persist.New(cfg.policy()),
+		telemetry:  telemetry,
+		uptime:     uptime,
 	}
+	// The fault of panics is made first, so that the status shows a panic rather than a failure to save.
+	e.features = newFeatures(set.Logger, e.health.NewFault())
 	e.batches.New = func() any {
 		b := &batch{}
 		b.sighting.Source = func() uint64 { return e.reader.source(b.sighting.attributes) }
 		return b
 	}
-	e.state = openStateFile(ctx, set.ID, cfg.State, e.classifier, e.classifying)
+	e.state = openStateFile(ctx, set, cfg.State, e.classifier, e.features, e.health.NewFault())
 	if err := e.registerTelemetry(set.ID); err != nil {
 		e.stop(ctx)
 		return nil, err
@@ -98,18 +100,19 @@ func (e *engine) stop(ctx context.Context) {
 func (e *engine) process(ctx context.Context, md pmetric.Metrics) (pmetric.Metrics, error) {
 	b := e.batches.Get().(*batch)
 	defer e.batches.Put(b)
-	b.sighting.Batch, b.sighting.Arrived = e.lastBatch.Add(1), int64(e.uptime())
+	b.sighting.Batch = e.lastBatch.Add(1)
+	b.sighting.Arrived = int64(e.uptime())
 
 	resources := md.ResourceMetrics()
 	before := resources.Len()
 	resources.RemoveIf(func(rm pmetric.ResourceMetrics) bool {
 		// A panic must end here: one that leaves RemoveIf would leave holes in the batch.
-		defer e.classifying.stopOnPanic()
-		return !e.classifying.off.Load() && !e.classify(ctx, b, rm)
+		defer e.features.classifying.stopOnPanic()
+		return !e.features.classifying.off.Load() && !e.classify(ctx, b, rm)
 	})
 	// The pool must not keep the data alive.
 	b.sighting.attributes = pcommon.Map{}
-	if !e.classifying.off.Load() {
+	if !e.features.classifying.off.Load() {
 		e.finish(b)
 	}
 	if before > 0 && resources.Len() == 0 {
@@ -120,7 +123,7 @@ func (e *engine) process(ctx context.Context, md pmetric.Metrics) (pmetric.Metri
 
 // finish adds up the counts of a batch, and logs what has happened.
 func (e *engine) finish(b *batch) {
-	defer e.classifying.stopOnPanic()
+	defer e.features.classifying.stopOnPanic()
 	for ring, points := range b.thinned {
 		if points != 0 {
 			e.thinned[ring].Add(points)
@@ -149,56 +152,59 @@ func (e *engine) classify(ctx context.Context, b *batch, rm pmetric.ResourceMetr
 	}
 	s.Rule = policy.NoRule
 	if len(e.cfg.Rules) > 0 {
-		var err error
-		if s.Rule, err = e.matcher.Match(ctx, rm.Resource(), rm.SchemaUrl()); err != nil && e.ruleErrors.Add(1) == 1 {
+		rule, err := e.matcher.Match(ctx, rm.Resource(), rm.SchemaUrl())
+		s.Rule = rule
+		if err != nil && e.ruleErrors.Add(1) == 1 {
 			e.logger.Warn("A condition failed, and so did not match. Further failures are only counted", zap.Error(err))
 		}
 	}
 	e.reader.measure(s, rm)
-	v := e.classifier.Observe(&s.Sighting)
+	d := e.classifier.Observe(&s.Sighting)
 
 	kept := s.points
-	if v.Thin {
-		// Mostly nothing is left, and then the resource can go in one piece.
-		if kept = 0; s.hasDelta || hasMarker(rm) {
+	if d.Thin {
+		// Only deltas and markers survive thinning. Without any, the resource is dropped whole, which is faster.
+		kept = 0
+		if s.hasDelta || hasMarker(rm) {
 			thin(rm)
 			kept = countPoints(rm)
 		}
-		b.thinned[v.Ring] += max(s.points-kept, 0)
+		b.thinned[d.Ring] += max(s.points-kept, 0)
 	}
-	if v.Arm != policy.NoArm {
-		b.arms[v.Arm].in += s.points
-		b.arms[v.Arm].out += min(kept, s.points)
+	if d.Arm != policy.NoArm {
+		b.arms[d.Arm].in += s.points
+		b.arms[d.Arm].out += min(kept, s.points)
 	}
-	// The gauge goes with the memory metric, so a split scrape gets it once.
-	grows := s.hasMemory && !s.hasGrowth && s.Time != 0 && (v.Cleared || v.Suspect && (!v.Thin || s.Ended))
-	if v.Thin && kept == 0 {
-		if !grows {
+	// The gauge goes with the memory metric, so a split scrape gets it once. The marker that ends it is never thinned.
+	endsGrowth := d.Cleared || d.Suspect && s.Ended
+	addsGrowth := s.hasMemory && !s.hasGrowth && s.Time != 0 && (endsGrowth || d.Suspect && !d.Thin)
+	if d.Thin && kept == 0 {
+		if !addsGrowth {
 			return false
 		}
 		thin(rm)
 	}
-	if grows {
-		addGrowth(rm, s.Time, v.Growth, v.Cleared || s.Ended)
+	if addsGrowth {
+		addGrowth(rm, s.Time, d.Growth, endsGrowth)
 	}
 
 	if e.cfg.Target == targetResource {
-		e.label(rm.Resource().Attributes(), v)
+		e.label(rm.Resource().Attributes(), d)
 	} else {
-		eachPoint(rm, func(p point) { e.label(p.attributes, v) })
+		eachPoint(rm, func(p point) { e.label(p.attributes, d) })
 	}
 	return true
 }
 
-func (e *engine) label(attributes pcommon.Map, v policy.Verdict) {
-	// A map that is left to grow by itself doubles.
-	if v.Arm == policy.NoArm {
+func (e *engine) label(attributes pcommon.Map, d policy.Decision) {
+	// Reserving the exact room keeps the map from doubling its capacity.
+	if d.Arm == policy.NoArm {
 		attributes.EnsureCapacity(attributes.Len() + 1)
 	} else {
 		attributes.EnsureCapacity(attributes.Len() + 2)
-		attributes.PutStr(armAttribute, e.cfg.Experiment.Arms[v.Arm].Name)
+		attributes.PutStr(armAttribute, e.cfg.Experiment.Arms[d.Arm].Name)
 	}
-	attributes.PutInt(e.cfg.Attribute, int64(v.Ring))
+	attributes.PutInt(e.cfg.Attribute, int64(d.Ring))
 }
 
 // addGrowth appends the gauge of a suspect, or the marker that ends its series.
