@@ -14,9 +14,11 @@ const (
 	Version = 1
 
 	// maxRecord bounds the value of a process or a workload.
-	maxRecord    = 399
-	checksumSize = 4
-	keySize      = 9
+	maxRecord = 399
+	// typicalRecord serves to size buffers.
+	typicalRecord = 256
+	checksumSize  = 4
+	keySize       = 9
 )
 
 // A key is one of these kinds and a big-endian ID.
@@ -70,7 +72,8 @@ func (c *coder) seal(kind byte, id uint64, fields func()) (key, value []byte) {
 // take consumes n bytes. Past the end it returns zeros, and marks the record bad.
 func (c *coder) take(n int) []byte {
 	if n > len(c.buf) {
-		c.bad, c.buf = true, nil
+		c.bad = true
+		c.buf = nil
 		return make([]byte, n)
 	}
 	b := c.buf[:n]
@@ -78,11 +81,16 @@ func (c *coder) take(n int) []byte {
 	return b
 }
 
+// small codes one byte. A value above most makes the record bad.
 func small[T ~uint8](c *coder, v *T, most T) {
 	if !c.reading {
 		c.buf = append(c.buf, byte(*v))
-	} else if *v = T(c.take(1)[0]); *v > most {
-		*v, c.bad = 0, true
+		return
+	}
+	*v = T(c.take(1)[0])
+	if *v > most {
+		*v = 0
+		c.bad = true
 	}
 }
 
@@ -119,14 +127,16 @@ func (c *coder) uint64(v *uint64) {
 
 func (c *coder) float32(v *float32) {
 	bits := math.Float32bits(*v)
-	if c.uint32(&bits); c.reading {
+	c.uint32(&bits)
+	if c.reading {
 		*v = math.Float32frombits(bits)
 	}
 }
 
 func (c *coder) float64(v *float64) {
 	bits := math.Float64bits(*v)
-	if c.uint64(&bits); c.reading {
+	c.uint64(&bits)
+	if c.reading {
 		*v = math.Float64frombits(bits)
 	}
 }
@@ -142,11 +152,12 @@ func (c *coder) varint(v *int64, base int64) {
 		c.bad = true
 		return
 	}
-	*v, c.buf = base+d, c.buf[n:]
+	*v = base + d
+	c.buf = c.buf[n:]
 }
 
-// time is a varint with one byte for the common zero. It swaps the codes of
-// zero and of one nanosecond after base.
+// time codes a timestamp as its difference from base. Zero, which means none, is common and would
+// take nine bytes that way. So it trades codes with base+1, which takes one byte and is rare.
 func (c *coder) time(v *int64, base int64) {
 	swap := func(t int64) int64 {
 		switch t {
@@ -158,12 +169,13 @@ func (c *coder) time(v *int64, base int64) {
 		return t
 	}
 	t := swap(*v)
-	if c.varint(&t, base); c.reading {
+	c.varint(&t, base)
+	if c.reading {
 		*v = swap(t)
 	}
 }
 
-// floor takes one byte near base, and three otherwise. The lowest bit says which.
+// floor codes a value near base in one byte, and any other in three. The format keeps which it is in the lowest bit.
 func (c *coder) floor(v *uint32, base uint32) {
 	if !c.reading {
 		if d := int64(*v) - int64(base); d >= -64 && d < 64 {
@@ -185,7 +197,8 @@ func (c *coder) floor(v *uint32, base uint32) {
 func (c *coder) text(v *string, limit int) {
 	s := Cut(*v, limit)
 	n := uint8(len(s))
-	if small(c, &n, MaxLabel); c.reading {
+	small(c, &n, MaxLabel)
+	if c.reading {
 		*v = string(c.take(int(n)))
 	} else {
 		c.buf = append(c.buf, s...)
@@ -227,12 +240,14 @@ func (c *coder) process(p *Process) {
 	c.time(&p.Decided, p.Since)
 	c.time(&p.Kept, p.Seen)
 	for i := range p.Past {
-		if c.time(&p.Past[i].Since, p.Born); p.Past[i].Since != 0 {
+		c.time(&p.Past[i].Since, p.Born)
+		if p.Past[i].Since != 0 {
 			small(c, &p.Past[i].Ring, Rings-1)
 		}
 	}
 	for i := range p.CPU {
-		if c.time(&p.CPU[i].At, p.Seen); p.CPU[i].At != 0 {
+		c.time(&p.CPU[i].At, p.Seen)
+		if p.CPU[i].At != 0 {
 			c.float64(&p.CPU[i].Seconds)
 		}
 		if p.CPU[i].Rated {
@@ -256,7 +271,8 @@ func (c *coder) baseline(b *Baseline) {
 func (c *coder) floors(f *Floors, seen int64) {
 	c.time(&f.Closes, seen)
 	c.varint(&f.Window, 0)
-	if small(c, &f.Suspect, 1<<Scales-1); f.Suspect != 0 {
+	small(c, &f.Suspect, 1<<Scales-1)
+	if f.Suspect != 0 {
 		c.float32(&f.Growth)
 	}
 	c.floor(&f.Peak, 0)
@@ -287,7 +303,8 @@ func (c *coder) workload(w *Workload) {
 // list codes a slice of up to 255 items.
 func list[T any](c *coder, items *[]T, item func(*T)) {
 	n := uint8(min(len(*items), math.MaxUint8))
-	if small(c, &n, math.MaxUint8); c.reading && n > 0 {
+	small(c, &n, math.MaxUint8)
+	if c.reading && n > 0 {
 		*items = make([]T, n)
 	}
 	for i := range n {

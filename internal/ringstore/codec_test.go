@@ -33,27 +33,46 @@ func TestAnyRecordIsUnder400BytesAndComesBack(t *testing.T) {
 		// Far apart times and floors take the most room. Near ones take other paths.
 		at, floor := func() int64 { return 1 + random.Int64N(1<<62-1) }, func() uint32 { return random.Uint32N(MaxFloor + 1) }
 		if i%2 == 0 {
-			at, floor = func() int64 { return epoch + random.Int64N(3) }, func() uint32 { return random.Uint32N(200) }
+			at = func() int64 { return epoch + random.Int64N(3) }
+			floor = func() uint32 { return random.Uint32N(200) }
 		}
-		p.Seen, p.Cadence, p.Tick, p.Born, p.Since, p.Decided, p.Kept, p.Memory.At = at(), at(), at(), at(), at(), at(), at(), at()
-		p.Floors.Closes, p.Floors.Window, p.Floors.Peak = at(), at()/int64(WindowLength(0)), floor()
+		p.Seen = at()
+		p.Cadence = at()
+		p.Tick = at()
+		p.Born = at()
+		p.Since = at()
+		p.Decided = at()
+		p.Kept = at()
+		p.Memory.At = at()
+		p.Floors.Closes = at()
+		p.Floors.Window = at() / int64(WindowLength(0))
+		p.Floors.Peak = floor()
 		for j := range p.CPU {
-			p.CPU[j], p.Past[j] = Counter{At: at(), Seconds: random.Float64(), Rate: random.Float32(), Rated: true}, Stay{Since: at(), Ring: 5}
+			p.CPU[j] = Counter{At: at(), Seconds: random.Float64(), Rate: random.Float32(), Rated: true}
+			p.Past[j] = Stay{Since: at(), Ring: 5}
 		}
 		for j := range p.Floors.Scales {
 			scale := &p.Floors.Scales[j]
-			scale.Open, scale.Len = floor(), Windows
+			scale.Open = floor()
+			scale.Len = Windows
 			for k := range scale.Low {
-				scale.Low[k], scale.Span[k] = floor(), math.MaxUint8
+				scale.Low[k] = floor()
+				scale.Span[k] = math.MaxUint8
 			}
 		}
 		long := strings.Repeat("é", 200)
-		p.Host, p.Workload, p.Instance, p.Rule = long, long+LabelSeparator+long, long, long
+		p.Host = long
+		p.Workload = long + LabelSeparator + long
+		p.Instance = long
+		p.Rule = long
 
 		back, size := roundTrip(t, p)
 		require.Less(t, size, 400)
 		require.True(t, utf8.ValidString(back.Host+back.Workload+back.Instance+back.Rule))
-		p.Host, p.Workload, p.Instance, p.Rule = back.Host, back.Workload, back.Instance, back.Rule
+		p.Host = back.Host
+		p.Workload = back.Workload
+		p.Instance = back.Instance
+		p.Rule = back.Rule
 		require.Equal(t, p, back)
 	}
 }

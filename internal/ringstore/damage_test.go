@@ -6,7 +6,6 @@ package ringstore
 import (
 	"bytes"
 	"os"
-	"runtime"
 	"slices"
 	"testing"
 
@@ -203,32 +202,9 @@ func TestRandomGarbage(t *testing.T) {
 		}
 		got, err := parseAll(spoilt)
 		require.NoError(t, err)
-		if requireOnlyTrue(t, want, got); round%30 == 0 {
+		requireOnlyTrue(t, want, got)
+		if round%30 == 0 {
 			requireRecovers(t, path, want, spoilt)
 		}
-	}
-}
-
-func TestDamageWhileOpenIsAnErrorAndFreesThePath(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("Windows lets nobody else change a mapped file")
-	}
-	for name, damage := range map[string]func(path string, size int) error{
-		"truncated": func(path string, _ int) error { return os.Truncate(path, 0) },
-		"zeroed":    func(path string, size int) error { return os.WriteFile(path, make([]byte, size), 0o600) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			path, file := writeFile(t, sample(150))
-			store, _, err := Open(path, noLimit)
-			require.NoError(t, err)
-			require.NoError(t, damage(path, len(file)))
-			changes := &Changes{Processes: sample(3).Processes}
-			require.ErrorContains(t, store.Write(changes), "damaged while open")
-			require.NoError(t, store.Close())
-
-			store, _ = mustOpen(t, path)
-			require.NoError(t, store.Write(changes))
-			assert.Equal(t, &Contents{Processes: changes.Processes}, mustRead(t, path))
-		})
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sort"
 	"strings"
-	"unicode/utf8"
 )
 
 const (
@@ -70,10 +69,7 @@ func fairShare(room int, texts []string) int {
 	})
 }
 
-// prefix cuts between characters. The limit must be below the length.
+// prefix cuts between characters. The limit must not be above the length.
 func prefix(s string, limit int) string {
-	for limit > 0 && !utf8.RuneStart(s[limit]) {
-		limit--
-	}
-	return s[:limit]
+	return strings.ToValidUTF8(s[:limit], "")
 }

@@ -13,7 +13,8 @@ import (
 	"slices"
 )
 
-// bbolt's file layout, version 2. It is in the byte order of the machine.
+// bbolt's file layout, version 2. It is in the byte order of the machine. bbolt does not
+// export it, so pages_test.go compares what this file reads with what the real bbolt reports.
 const (
 	boltMagic   = 0xED0CDAED
 	boltVersion = 2
@@ -28,6 +29,8 @@ const (
 	metaPage     = 0x04
 	freelistPage = 0x10
 	bucketFlag   = 0x01
+	// countFollows in the header of a freelist means that the true count is its first entry.
+	countFollows = 0xFFFF
 
 	minPageSize = 1 << 10
 	maxPageSize = 64 << 10
@@ -41,6 +44,12 @@ const (
 )
 
 var native = binary.NativeEndian
+
+// These read the header of a page. The overflow is the number of further pages that belong to it.
+func pageID(page []byte) uint64       { return native.Uint64(page) }
+func pageKind(page []byte) uint16     { return native.Uint16(page[8:]) }
+func pageCount(page []byte) uint16    { return native.Uint16(page[10:]) }
+func pageOverflow(page []byte) uint32 { return native.Uint32(page[12:]) }
 
 // source is a file that is read piece by piece. Mapping it would add all of it to our RSS.
 type source struct {
@@ -83,7 +92,8 @@ func readMeta(file *source, offset uint64) (meta, bool) {
 // newestMeta returns the meta page that bbolt would use, and how many are valid.
 func newestMeta(file *source) (newest meta, valid int) {
 	if m, ok := readMeta(file, 0); ok {
-		newest, valid = m, 1
+		newest = m
+		valid = 1
 	}
 	for size := uint64(minPageSize); size <= maxPageSize; size *= 2 {
 		if m, ok := readMeta(file, size); ok && m.pageSize == size {
@@ -99,8 +109,8 @@ func newestMeta(file *source) (newest meta, valid int) {
 type pageUse uint8
 
 const (
-	unreached pageUse = iota
-	reached
+	unvisited pageUse = iota
+	visited
 	free
 )
 
@@ -155,20 +165,20 @@ func (w *walker) claimInto(buffer []byte, id, maxSize uint64) []byte {
 		return nil
 	}
 	page := read(w.pageSize)
-	end := id + 1 + uint64(native.Uint32(page[12:]))
-	if native.Uint64(page) != id || end > uint64(len(w.use)) || (end-id)*w.pageSize > maxSize {
+	end := id + 1 + uint64(pageOverflow(page))
+	if pageID(page) != id || end > uint64(len(w.use)) || (end-id)*w.pageSize > maxSize {
 		w.fault("page %d has a bad header", id)
 		return nil
 	}
 	for _, use := range w.use[id:end] {
-		if use != unreached {
+		if use != unvisited {
 			w.fault("page %d is used twice", id)
 			w.freeKnown = w.freeKnown && use != free
 			return nil
 		}
 	}
 	for i := id; i < end; i++ {
-		w.use[i] = reached
+		w.use[i] = visited
 	}
 	if end > id+1 {
 		return read((end - id) * w.pageSize)
@@ -178,13 +188,15 @@ func (w *walker) claimInto(buffer []byte, id, maxSize uint64) []byte {
 
 func (w *walker) readFreelist() {
 	page := w.claimInto(nil, w.freelist, maxFreelistSize)
-	if page == nil || native.Uint16(page[8:]) != freelistPage {
+	if page == nil || pageKind(page) != freelistPage {
 		w.fault("page %d is not the freelist", w.freelist)
 		return
 	}
-	count, ids := uint64(native.Uint16(page[10:])), page[pageHeaderSize:]
-	if count == 0xFFFF {
-		count, ids = native.Uint64(ids), ids[8:]
+	count := uint64(pageCount(page))
+	ids := page[pageHeaderSize:]
+	if count == countFollows {
+		count = native.Uint64(ids)
+		ids = ids[8:]
 	}
 	if count > uint64(len(ids)/8) {
 		w.fault("the freelist is longer than its page")
@@ -193,7 +205,7 @@ func (w *walker) readFreelist() {
 	w.freeKnown = true
 	for i := range count {
 		switch id := native.Uint64(ids[i*8:]); {
-		case id < 2 || id >= w.pages || id < uint64(len(w.use)) && w.use[id] != unreached:
+		case id < 2 || id >= w.pages || id < uint64(len(w.use)) && w.use[id] != unvisited:
 			w.fault("the freelist holds the bad page %d", id)
 			w.freeKnown = false
 		case id < uint64(len(w.use)):
@@ -207,7 +219,10 @@ func readElement(page []byte, i uint64, leaf bool) (e element, ok bool) {
 	b := page[at:]
 	var valueSize uint64
 	if leaf {
-		e.flags, valueSize, b = native.Uint32(b), uint64(native.Uint32(b[12:])), b[4:]
+		e.flags = native.Uint32(b)
+		valueSize = uint64(native.Uint32(b[12:]))
+		// After the flags come the position and the size of the key, with which a branch element begins.
+		b = b[4:]
 	} else {
 		e.child = native.Uint64(b[8:])
 	}
@@ -216,7 +231,8 @@ func readElement(page []byte, i uint64, leaf bool) (e element, ok bool) {
 	if value == key || value+valueSize > uint64(len(page)) {
 		return e, false
 	}
-	e.key, e.value = page[key:value], page[value:value+valueSize]
+	e.key = page[key:value]
+	e.value = page[value : value+valueSize]
 	return e, true
 }
 
@@ -232,7 +248,9 @@ func (w *walker) walk(t *tree, page []byte, depth int) (first []byte) {
 		w.fault("a page is missing")
 		return nil
 	}
-	id, kind, count := native.Uint64(page), native.Uint16(page[8:]), uint64(native.Uint16(page[10:]))
+	id := pageID(page)
+	kind := pageKind(page)
+	count := uint64(pageCount(page))
 	if kind != leafPage && (kind != branchPage || count == 0) || depth > maxDepth ||
 		pageHeaderSize+count*elementSize > uint64(len(page)) {
 		w.fault("page %d is not a valid branch or leaf", id)
@@ -248,7 +266,7 @@ func (w *walker) walk(t *tree, page []byte, depth int) (first []byte) {
 			first = e.key
 		}
 		if kind == branchPage {
-			// bbolt finds a child by this key when it writes, and adds a twin if it cannot.
+			// The key must be the child's first. When bbolt writes it looks the child up by that key, and would otherwise add it a second time.
 			if !bytes.Equal(e.key, w.walk(t, w.claim(e.child, depth+1), depth+1)) {
 				w.fault("page %d disagrees with its child %d", id, e.child)
 			}
@@ -272,7 +290,7 @@ func (w *walker) walkBucket(bucket element, visit func(element)) (sequence uint6
 	page := bucket.value[bucketHeaderSize:]
 	if root := native.Uint64(bucket.value); root != 0 {
 		page = w.claim(root, 0)
-	} else if len(page) >= pageHeaderSize && (native.Uint64(page) != 0 || native.Uint16(page[8:]) != leafPage) {
+	} else if len(page) >= pageHeaderSize && (pageID(page) != 0 || pageKind(page) != leafPage) {
 		w.fault("an inline bucket has a bad header")
 		return 0
 	}

@@ -60,7 +60,7 @@ func (p *parser) parseTree(validMetas int) error {
 	}
 	for id := range min(2, uint64(len(p.use))) {
 		header := p.file.read(make([]byte, pageHeaderSize), id*p.pageSize)
-		if native.Uint64(header) != id || native.Uint16(header[8:]) != metaPage {
+		if pageID(header) != id || pageKind(header) != metaPage {
 			p.fault("page %d has a bad header", id)
 		}
 	}
@@ -87,14 +87,16 @@ func (p *parser) parseTree(validMetas int) error {
 	case p.newest > Version:
 		return fmt.Errorf("%w (format %d; this one reads up to %d)", ErrNewer, p.newest, Version)
 	case named, p.records > 0, holdsOurPage(p.file, p.pageSize):
+		// It is provably ours.
 	case p.damage == nil && len(buckets) == 0:
-		// Nothing was ever written to it. A kill just after its creation leaves ours so.
+		// Nothing was ever written to it. A file of ours looks like that after a kill just after its creation.
 	case rootSound && len(buckets) > 0:
 		return fmt.Errorf("%w, but some other bbolt database", ErrForeign)
 	default:
 		return fmt.Errorf("%w, or is damaged beyond recognition", ErrForeign)
 	}
-	p.summary.Damage, p.summary.txid = p.damage, p.txid
+	p.summary.Damage = p.damage
+	p.summary.txid = p.txid
 	p.summary.fileBytes = p.file.size
 	return nil
 }
@@ -123,7 +125,7 @@ func holdsOurPage(file *source, pageSize uint64) bool {
 	page := make([]byte, pageSize)
 	for id := uint64(2); id < min(proofPages, file.size/pageSize); id++ {
 		file.read(page, id*pageSize)
-		if native.Uint64(page) != id || native.Uint16(page[8:]) != leafPage || native.Uint16(page[10:]) == 0 {
+		if pageID(page) != id || pageKind(page) != leafPage || pageCount(page) == 0 {
 			continue
 		}
 		e, ok := readElement(page, 0, true)
@@ -143,11 +145,11 @@ func holdsOurPage(file *source, pageSize uint64) bool {
 func (p *parser) adoptOrphans(recordsMissing bool) {
 	header := make([]byte, pageHeaderSize)
 	for id := uint64(2); id < uint64(len(p.use)); id++ {
-		if p.use[id] != unreached {
+		if p.use[id] != unvisited {
 			continue
 		}
 		p.fault("page %d is neither used nor free", id)
-		if recordsMissing && p.freeKnown && native.Uint16(p.file.read(header, id*p.pageSize)[8:]) == leafPage {
+		if recordsMissing && p.freeKnown && pageKind(p.file.read(header, id*p.pageSize)) == leafPage {
 			p.walk(&tree{visit: p.record}, p.claim(id, 0), 0)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 const (
 	// maxFileSize is several times what the largest max_entries needs.
 	maxFileSize = 1<<31 - 1
-	// maxCopySize is the largest file that is read into memory to get ahead of a busy writer.
+	// maxCopySize is the largest file that is read into memory when a busy writer keeps disturbing the reading.
 	maxCopySize = 32 << 20
 	readTimeout = 30 * time.Second
 )
@@ -27,7 +27,7 @@ var (
 	// ErrForeign means that the file is something other than ring state.
 	ErrForeign = errors.New("it is not a ring state file")
 	// ErrLocked means that another writer has the file open.
-	ErrLocked = errors.New("it is locked, perhaps by another collector or by another ringclassifier with the same state.path")
+	ErrLocked = errors.New("it is locked, perhaps by another collector or by another ringclassifier with the same 'state::path'")
 )
 
 // Visitor receives the records of a file: the processes, then the workloads, unless
@@ -114,7 +114,7 @@ func scanFile(f *os.File, visitor Visitor) (*Summary, error) {
 		file.size = min(uint64(info.Size()), maxFileSize)
 
 		if try > 0 && file.size <= maxCopySize {
-			// Copying is faster than decoding, so it fits between closer commits.
+			// Copying is faster than decoding, so it is more likely to finish before the next commit.
 			copied = file.read(slices.Grow(copied[:0], int(file.size))[:file.size], 0)
 			if bytes.Equal(before, readMetas(file)) {
 				file.ReaderAt = bytes.NewReader(copied)
@@ -128,7 +128,7 @@ func scanFile(f *os.File, visitor Visitor) (*Summary, error) {
 		}
 		time.Sleep(time.Millisecond)
 	}
-	return nil, fmt.Errorf("it changed during every read for %s: try again, or raise state.flush_interval", readTimeout)
+	return nil, fmt.Errorf("it changed during every read for %s: try again, or raise 'state::flush_interval'", readTimeout)
 }
 
 // readMetas returns the bytes at each place where a meta page can be.

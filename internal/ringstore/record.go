@@ -153,7 +153,7 @@ type Floors struct {
 	Peak uint32
 	// Suspect has a bit for each scale that shows a leak.
 	Suspect uint8
-	Scales   [Scales]Scale
+	Scales  [Scales]Scale
 }
 
 // Scale holds the floors of windows of one length. A window without readings is not kept.

@@ -33,13 +33,14 @@ func (s *Summary) mostlyEmpty() bool {
 // replace puts a file with the contents in the place of the one that they were read
 // from, and returns its transaction. The old file moves only once the new one is on disk.
 func replace(path string, contents *Contents, checked uint64) (txid uint64, err error) {
-	if err = requireIdle(path, checked); err != nil {
+	if err := requireIdle(path, checked); err != nil {
 		return 0, err
 	}
-	if txid, err = writeReplacement(path, contents); err != nil {
+	txid, err = writeReplacement(path, contents)
+	if err != nil {
 		return 0, err
 	}
-	if err = requireIdle(path, checked); err != nil {
+	if err := requireIdle(path, checked); err != nil {
 		return 0, errors.Join(err, os.Remove(path+replacementSuffix))
 	}
 	return txid, swap(path, contents.Damage != nil)
@@ -69,10 +70,11 @@ func requireIdle(path string, checked uint64) error {
 func writeReplacement(path string, contents *Contents) (txid uint64, err error) {
 	s := &Store{path: path + replacementSuffix}
 	// One may be left from a kill.
-	if err = os.Remove(s.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(s.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return 0, err
 	}
-	if err = s.open(0); err == nil {
+	err = s.open(0)
+	if err == nil {
 		txid, err = s.fill(contents)
 	}
 	if s.db != nil && !s.broken {
@@ -94,12 +96,12 @@ func (s *Store) fill(contents *Contents) (txid uint64, err error) {
 		commits = append(commits, Changes{Workloads: chunk})
 	}
 	for i := range commits {
-		if err = s.Write(&commits[i]); err != nil {
+		if err := s.Write(&commits[i]); err != nil {
 			return 0, err
 		}
 	}
 	// Another collector that repairs the same file would have removed this one.
-	if _, err = s.Size(); err != nil {
+	if _, err := s.Size(); err != nil {
 		return 0, err
 	}
 	err = s.db.View(func(tx *bbolt.Tx) error {

@@ -32,14 +32,19 @@ func sampleProcess(id uint64) Process {
 		Memory:   Level{At: seen, Bytes: float32(n << 20)},
 		Past:     [3]Stay{{Since: epoch + 5, Ring: 2}, {Since: epoch, Ring: 3}},
 		Baseline: Baseline{CoresHour: 0.5, CoresDay: 0.125, BytesHour: 1 << 20, BytesDay: 1 << 21},
-		Floors:   Floors{Closes: seen + 600, Window: n, Growth: 1024, Peak: uint32(id) * 10, Suspect: 1 << (id % Scales)},
+		Floors:   Floors{Closes: seen + 600, Window: n, Growth: 1024, Peak: uint32(id) * 10, Suspect: 1 << (id % uint64(Scales))},
 	}}
-	p.Host, p.Workload, p.Instance, p.Rule = fmt.Sprint("host-", id%3), fmt.Sprint("\x00\x00worker-", id, "\x00röot"), fmt.Sprint(1000+id), "databases"
+	p.Host = fmt.Sprint("host-", id%3)
+	p.Workload = fmt.Sprint("\x00\x00worker-", id, "\x00röot")
+	p.Instance = fmt.Sprint(1000 + id)
+	p.Rule = "databases"
 	for i := range p.Floors.Scales {
 		t := &p.Floors.Scales[i]
-		t.Open, t.Len = uint32(1000*i), uint8((id+uint64(i))%(Windows+1))
+		t.Open = uint32(1000 * i)
+		t.Len = uint8((id + uint64(i)) % (Windows + 1))
 		for j := range t.Len {
-			t.Low[j], t.Span[j] = uint32(id)*uint32(j+1)*9, j+1
+			t.Low[j] = uint32(id) * uint32(j+1) * 9
+			t.Span[j] = j + 1
 		}
 	}
 	return p
@@ -55,7 +60,8 @@ func sample(processes uint64) *Contents {
 	}}
 	for id := uint64(1); id <= processes; id++ {
 		p := sampleProcess(id)
-		if c.Processes = append(c.Processes, p); id%4 == 0 {
+		c.Processes = append(c.Processes, p)
+		if id%4 == 0 {
 			c.Workloads = append(c.Workloads, Workload{
 				ID: id, Key: p.WorkloadKey, Seen: p.Seen, Tick: p.Tick, ArmKey: 8, Ring: 2, Windows: 9, Baseline: p.Baseline, Host: p.Host, Workload: p.Workload,
 			})

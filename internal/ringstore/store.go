@@ -57,7 +57,7 @@ func Open(path string, limit int) (*Store, *Contents, error) {
 		return nil, nil, err
 	}
 	s := &Store{path: path, limit: limit}
-	if err = s.takeOver(contents, summary); err != nil {
+	if err := s.takeOver(contents, summary); err != nil {
 		if errors.Is(err, ErrLocked) {
 			contents.Damage = nil // It is the holder's to repair.
 		}
@@ -75,9 +75,12 @@ func load(path string, limit int) (*Contents, *Summary, error) {
 		return &Contents{}, &Summary{}, os.MkdirAll(filepath.Dir(path), 0o750)
 	}
 	kept := &collector{limit: limit}
+	if err == nil {
+		kept.expected = min(limit, int(info.Size()/typicalRecord), maxExpected)
+	}
 	summary, err := Scan(path, kept)
 	if errors.Is(err, ErrForeign) {
-		return nil, nil, fmt.Errorf("%w. It is left untouched: change state.path, or move the file away", err)
+		return nil, nil, fmt.Errorf("%w. It is left untouched: change 'state::path', or move the file away", err)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -96,7 +99,7 @@ func (s *Store) takeOver(contents *Contents, summary *Summary) error {
 		if contents.Damage != nil {
 			return fmt.Errorf("it is damaged (%w), and cannot be replaced: %w", contents.Damage, err)
 		}
-		// A sound file can serve without shrinking, as it must where only the file itself is writable.
+		// A sound file can be used without shrinking. That is the only way if its directory is not writable.
 	}
 	if err := s.guard(func() error { return s.open(summary.txid) }); err != nil {
 		return err
@@ -127,7 +130,7 @@ func (s *Store) open(checked uint64) (err error) {
 		return ErrLocked
 	}
 	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Op == "write" && checked == 0 {
-		// A full disk has cut our new file short. Nothing in it would show that it is ours, but an empty one is taken.
+		// A full disk has cut our new file short. The next Open would refuse that stub as foreign, but accepts an empty file.
 		return errors.Join(err, os.Truncate(s.path, 0))
 	}
 	if err != nil {
@@ -201,7 +204,7 @@ func write(tx *bbolt.Tx, changes *Changes) error {
 	}
 
 	// bbolt keeps the values until the commit, so they share one buffer that only grows.
-	c := coder{buf: make([]byte, 0, 256*(len(changes.Processes)+len(changes.Workloads)+1))}
+	c := coder{buf: make([]byte, 0, typicalRecord*(len(changes.Processes)+len(changes.Workloads)+1))}
 	if records == 0 {
 		put(c.seal(kindFormat, 0, func() {}))
 	}
@@ -261,7 +264,8 @@ func (s *Store) abandon() error {
 		salvaged = kept.contents(summary)
 	}
 	_, err := writeReplacement(s.path, salvaged)
-	if err = errors.Join(err, s.file.Close()); err != nil {
+	err = errors.Join(err, s.file.Close())
+	if err != nil {
 		return err
 	}
 	return swap(s.path, true)

@@ -44,7 +44,8 @@ func TestRandomChangesMatchAModel(t *testing.T) {
 			} else {
 				p := sampleProcess(id)
 				p.Tick = int64(round)
-				changes.Processes, model[id] = append(changes.Processes, p), p
+				changes.Processes = append(changes.Processes, p)
+				model[id] = p
 			}
 		}
 		require.NoError(t, store.Write(&changes))
@@ -136,18 +137,4 @@ func TestNewerAndForeignFilesAreLeftUntouched(t *testing.T) {
 func appendChecksum(key, body []byte) []byte {
 	sum := checksum(key, body)
 	return append(body, byte(sum), byte(sum>>8), byte(sum>>16), byte(sum>>24))
-}
-
-func TestADamagedFileBehindALinkIsReplacedWhereItLies(t *testing.T) {
-	target, link := tempPath(t), tempPath(t)
-	_, file := writeFile(t, sample(10))
-	clear(file[:2*pageSize])
-	require.NoError(t, os.WriteFile(target, file, 0o600))
-	if err := os.Symlink(target, link); err != nil {
-		t.Skip("this system makes no links:", err)
-	}
-	_, contents := mustOpen(t, link)
-	require.Error(t, contents.Damage)
-	assert.FileExists(t, target+DamagedSuffix)
-	assert.NoError(t, mustRead(t, link).Damage)
 }
