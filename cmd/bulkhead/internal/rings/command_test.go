@@ -42,7 +42,8 @@ func openState(t *testing.T) string {
 		return &changes.Processes[id-1]
 	}
 	leaky := add("a", "leaky", "100", 1, ringstore.ReasonLeak)
-	leaky.ArmKey, leaky.Past[0] = 8, ringstore.Stay{Since: at(0), Ring: 3}
+	leaky.ArmKey = 8
+	leaky.Past[0] = ringstore.Stay{Since: at(0), Ring: 3}
 	leaky.Baseline = ringstore.Baseline{CoresHour: 0.25, CoresDay: 0.125, BytesHour: 512 << 20, BytesDay: 128 << 20}
 	leaky.Floors = ringstore.Floors{Suspect: 1, Growth: 1 << 18, Scales: [ringstore.Scales]ringstore.Scale{
 		{Len: 3, Low: [ringstore.Windows]uint32{800, 2000, 3200}}, {Len: 1, Low: [ringstore.Windows]uint32{800}},
@@ -53,13 +54,17 @@ func openState(t *testing.T) string {
 	}
 	add("a", "postgres", "99", 0, ringstore.ReasonRule).Rule = "databases"
 	spilled := add("a", "postgres", "1000", 1, ringstore.ReasonRule)
-	spilled.Rule, spilled.Want, spilled.OverRule = "databases", 0, true
+	spilled.Rule = "databases"
+	spilled.Want = 0
+	spilled.OverRule = true
 	add("a", "exited", "7", 3, ringstore.ReasonUsage).Present = false
 	hostile := add("b", "\x1b[2J\tx\ny", "100", 3, ringstore.ReasonNew)
-	hostile.CPU, hostile.Memory = [ringstore.CPUModes]ringstore.Counter{}, ringstore.Level{}
+	hostile.CPU = [ringstore.CPUModes]ringstore.Counter{}
+	hostile.Memory = ringstore.Level{}
 	hostile.Tick = 0 // It lags by one clock only.
 	silent := add("silent", "postgres", "5", 2, ringstore.ReasonWorkload)
-	silent.Seen, silent.Tick = at(55), int64(55*time.Minute)
+	silent.Seen = at(55)
+	silent.Tick = int64(55 * time.Minute)
 	changes.Experiments = []ringstore.Experiment{
 		{Name: "first", State: ringstore.Stopped, Start: at(0), End: at(5), Arms: []ringstore.Arm{{Name: "all", Key: 3, Weight: 1}}},
 		{Name: "slower", State: ringstore.Running, Start: at(10), End: at(1450), Arms: []ringstore.Arm{
@@ -79,7 +84,8 @@ func openState(t *testing.T) string {
 func run(args ...string) (stdout, stderr string, err error) {
 	var out, warnings bytes.Buffer
 	cmd := Command()
-	cmd.SilenceUsage, cmd.SilenceErrors = true, true
+	cmd.SilenceUsage = true
+	cmd.SilenceErrors = true
 	cmd.SetArgs(args)
 	cmd.SetOut(&out)
 	cmd.SetErr(&warnings)

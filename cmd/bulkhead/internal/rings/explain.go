@@ -88,7 +88,9 @@ type finder struct {
 }
 
 func (f *finder) Begin() {
-	f.processes, f.workloadKeys, f.workloads = nil, map[uint64]bool{}, []workload{}
+	f.processes = nil
+	f.workloadKeys = map[uint64]bool{}
+	f.workloads = []workload{}
 }
 
 func (f *finder) Process(r *ringstore.Process) {
@@ -138,7 +140,8 @@ func newExplained(r *ringstore.Process, experiments []ringstore.Experiment) expl
 	for _, x := range experiments {
 		for _, arm := range x.Arms {
 			if arm.Key == r.ArmKey && x.State <= ringstore.Running {
-				e.Experiment, e.Arm = x.Name, arm.Name
+				e.Experiment = x.Name
+				e.Arm = arm.Name
 			}
 		}
 	}
@@ -167,7 +170,7 @@ func why(r *ringstore.Process) string {
 	case ringstore.ReasonNew:
 		fmt.Fprintf(&s, "It is new and its workload is unknown, so it starts in ring %d (new_ring).", r.Want)
 	case ringstore.ReasonWorkload:
-		fmt.Fprintf(&s, "It is new, and its workload last settled in ring %d.", r.Want)
+		fmt.Fprintf(&s, "It is new, and the usage of its workload last called for ring %d.", r.Want)
 	case ringstore.ReasonUsage:
 		fmt.Fprintf(&s, "Its usage calls for ring %d.", r.Want)
 	case ringstore.ReasonLeak:

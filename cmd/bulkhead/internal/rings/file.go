@@ -24,9 +24,9 @@ type latest struct {
 	tick, seen int64
 }
 
-// markSilent marks a process as absent if its host no longer reports. It keeps its place in
-// the file, but its record has missed the writes of history. The timestamps must agree with
-// the ticks, which in a file of v0.1.0 one host's backlog may have hurried.
+// markSilent marks a process as absent if its host no longer reports. The file still says that it is
+// present, but its record has missed two writes of history. Both its tick and its timestamp must be
+// that old, because in a file of v0.1.0 the backlog of one host could make the ticks run too fast.
 func (l latest) markSilent(r *ringstore.Process) {
 	if min(l.tick-r.Tick, l.seen-r.Seen) > 2*(int64(ringstore.HistoryEvery)+r.Cadence) {
 		r.Present = false
@@ -43,7 +43,9 @@ func (f *stateFile) scan(visitor ringstore.Visitor) error {
 	if summary.Damage != nil && summary.Processes+summary.Workloads+len(summary.Experiments) == 0 {
 		return fmt.Errorf("%q is damaged beyond reading: %w", f.path, summary.Damage)
 	}
-	f.damage, f.experiments, f.latest = summary.Damage, summary.Experiments, v.latest
+	f.damage = summary.Damage
+	f.experiments = summary.Experiments
+	f.latest = v.latest
 	return nil
 }
 

@@ -59,7 +59,8 @@ type lister struct {
 }
 
 func (l *lister) Begin() {
-	l.found, l.hostFound = listing{Processes: []*process{}}, false
+	l.found = listing{Processes: []*process{}}
+	l.hostFound = false
 }
 
 func (l *lister) Process(r *ringstore.Process) {

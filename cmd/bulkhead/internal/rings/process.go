@@ -33,9 +33,17 @@ type process struct {
 
 func newProcess(r *ringstore.Process) process {
 	p := process{
-		Host: ringstore.Show(r.Host), Workload: ringstore.Show(r.Workload), Process: ringstore.Show(r.Instance),
-		Present: r.Present, Ring: r.Ring, WantedRing: r.Want, Reason: r.Reason.String(), Rule: r.Rule,
-		Since: utc(r.Since), LastSeen: utc(r.Seen), Suspect: r.Floors.Suspect != 0,
+		Host:       ringstore.Show(r.Host),
+		Workload:   ringstore.Show(r.Workload),
+		Process:    ringstore.Show(r.Instance),
+		Present:    r.Present,
+		Ring:       r.Ring,
+		WantedRing: r.Want,
+		Reason:     r.Reason.String(),
+		Rule:       r.Rule,
+		Since:      utc(r.Since),
+		LastSeen:   utc(r.Seen),
+		Suspect:    r.Floors.Suspect != 0,
 	}
 	if cores, known := r.Cores(); known {
 		p.CPUCores = new(float32(cores))
@@ -46,16 +54,26 @@ func newProcess(r *ringstore.Process) process {
 	return p
 }
 
-// compareProcesses orders by host, with the present ones first, by ring.
+// compareProcesses orders by host, then with the present ones first, then by ring and name. Shorter PIDs come before longer ones.
 func compareProcesses(a, b *process) int {
-	place := func(p *process) int {
-		if p.Present {
-			return int(p.Ring)
-		}
-		return ringstore.Rings + int(p.Ring)
+	return cmp.Or(
+		strings.Compare(a.Host, b.Host),
+		trueFirst(a.Present, b.Present),
+		cmp.Compare(a.Ring, b.Ring),
+		strings.Compare(a.Workload, b.Workload),
+		cmp.Compare(len(a.Process), len(b.Process)),
+		strings.Compare(a.Process, b.Process),
+	)
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
 	}
-	return cmp.Or(strings.Compare(a.Host, b.Host), place(a)-place(b), strings.Compare(a.Workload, b.Workload),
-		len(a.Process)-len(b.Process), strings.Compare(a.Process, b.Process))
+	return 1
 }
 
 func onHost(label, host string) bool { return host == "" || ringstore.Named(label, host) }
