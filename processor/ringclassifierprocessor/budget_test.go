@@ -29,7 +29,8 @@ func TestTypo(t *testing.T) {
 				}
 				r.cfg.Rules = append(r.cfg.Rules, rule("api", 0, "api.*"))
 				r.start()
-				if r.scrape(all...); when == "after an edit" {
+				r.scrape(all...)
+				if when == "after an edit" {
 					assert.Equal(t, [6]int{0: 10}, countRings(databases))
 				}
 				r.scrapeFor(time.Minute, all...)
@@ -69,7 +70,9 @@ func TestAPlaceIsHandedToTheBestWaiterByTheWeakestHolder(t *testing.T) {
 
 func TestARuleOutranksALeakAndALeakOutranksUsage(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
-		r.cfg.Rules, r.cfg.Rings.Ring1.Budget, r.step = []RuleConfig{rule("chosen", 1, "chosen")}, 1, time.Minute
+		r.cfg.Rules = []RuleConfig{rule("chosen", 1, "chosen")}
+		r.cfg.Rings.Ring1.Budget = 1
+		r.step = time.Minute
 		r.start()
 		all := []*fake{r.spawn("a", "heavy", 4, 1), r.spawn("a", "leaky", 0, 0)}
 		all[1].memory = func(age time.Duration) float64 { return 100 + 1024*age.Hours() }
@@ -117,7 +120,8 @@ func TestEditsApplyInTheFirstScrape(t *testing.T) {
 		r.stop()
 
 		r.cfg.Rules = []RuleConfig{rule("added", 1, "added"), rule("kept", 0, "kept"), rule("moved", 5, "moved"), rule("cut", 0, "cut")}
-		r.cfg.Rings.Ring0.Budget, r.now = 8, r.now.Add(time.Hour)
+		r.cfg.Rings.Ring0.Budget = 8
+		r.now = r.now.Add(time.Hour)
 		r.start()
 		r.scrape(all...)
 		assert.Equal(t, []int{5, 2, 1}, ringsOf(single))
@@ -129,7 +133,8 @@ func TestEditsApplyInTheFirstScrape(t *testing.T) {
 
 func TestLateAndRetriedScrapesGetTheRingHeldThen(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
-		r.cfg.Rules, r.cfg.Rings.Ring0.Budget = []RuleConfig{rule("first", 0, "first"), rule("second", 0, "second")}, 5
+		r.cfg.Rules = []RuleConfig{rule("first", 0, "first"), rule("second", 0, "second")}
+		r.cfg.Rings.Ring0.Budget = 5
 		r.start()
 		all := r.spawnMany(5, "a", "second", 0, 1)
 		r.scrape(all...)
@@ -162,7 +167,9 @@ func TestLateAndRetriedScrapesGetTheRingHeldThen(t *testing.T) {
 
 func TestASlowSourceKeepsItsPlaceBesideAFastOne(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
-		r.cfg.Rules, r.cfg.Rings.Ring0.Budget, r.step = []RuleConfig{rule("all", 0, ".")}, 1, 10*time.Second
+		r.cfg.Rules = []RuleConfig{rule("all", 0, ".")}
+		r.cfg.Rings.Ring0.Budget = 1
+		r.step = 10 * time.Second
 		r.start()
 		slow, fast := r.spawn("a", "slow", 0, 1), r.spawn("a", "fast", 0, 1)
 		r.scrape(slow)
@@ -185,9 +192,14 @@ func TestBudgetsHoldUnderRandomChange(t *testing.T) {
 				r.rand.Uint64()
 			}
 			r.cfg.Rules = []RuleConfig{rule("a", 0, "^p[01]$"), rule("b", 0, "^p[23]$"), rule("c", 2, "^p4$")}
-			r.cfg.Rules[0].Budget, r.cfg.MinDwell = 3, 30*time.Second
+			r.cfg.Rules[0].Budget = 3
+			r.cfg.MinDwell = 30 * time.Second
 			rings := &r.cfg.Rings
-			rings.Ring0.Budget, rings.Ring1.Budget, rings.Ring2.Budget, rings.Ring3.Budget, rings.Ring4.Budget = 5, 4, 6, 8, 10
+			rings.Ring0.Budget = 5
+			rings.Ring1.Budget = 4
+			rings.Ring2.Budget = 6
+			rings.Ring3.Budget = 8
+			rings.Ring4.Budget = 10
 			if seed%2 == 1 {
 				r.cfg.State.MaxEntries = 30
 			}

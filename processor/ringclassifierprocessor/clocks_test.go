@@ -149,7 +149,8 @@ func TestAWrongClockDoesNotChangeTheLengthOfAnExperiment(t *testing.T) {
 
 func TestAPlaceIsFreedAfterAClockHasSteppedBack(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
-		r.cfg.Rules, r.cfg.Rings.Ring0.Budget = []RuleConfig{rule("all", 0, ".")}, 1
+		r.cfg.Rules = []RuleConfig{rule("all", 0, ".")}
+		r.cfg.Rings.Ring0.Budget = 1
 		r.start()
 		holder, waiter := r.spawn("a", "holder", 0, 1), r.spawn("a", "waiter", 0, 1)
 		r.scrape(holder)

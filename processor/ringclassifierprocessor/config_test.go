@@ -29,7 +29,8 @@ func TestAKeyOverridesOnlyItsOwnDefault(t *testing.T) {
 	p := cfg.policy()
 	control, lean := p.ArmRings[0], p.ArmRings[1]
 	assert.Equal(t, p.Rings, control)
-	control[3].Interval, control[4].Interval = time.Minute, 0
+	control[3].Interval = time.Minute
+	control[4].Interval = 0
 	assert.Equal(t, control, lean)
 }
 
@@ -49,43 +50,43 @@ func loadConfig(t *testing.T, yaml string) error {
 func TestErrorsNameTheirKey(t *testing.T) {
 	const arms = "experiment: {name: x, duration: 1h, arms: "
 	for yaml, want := range map[string]string{
-		`state: {path: ""}`:                     "state.path: is required",
-		`state: {max_entries: -1}`:              "state.max_entries: must be from 1",
-		`state: {max_age: 720}`:                 "state.max_age: must be from 1m0s",
-		`state: {flush_interval: 0s}`:           "state.flush_interval",
-		`attribute: ""`:                         "attribute: must not be empty",
-		`attribute: process.pid`:                "identity.process: must not hold",
-		`target: scope`:                         `target: must be "resource" or "datapoint"`,
-		`identity: {process: []}`:               "identity.process: must name",
-		`identity: {host: [""]}`:                "identity.host",
-		`metrics: {memory: process.cpu.time}`:   "metrics.memory",
-		`new_ring: 0`:                           "new_ring: must be from 1 to 5",
-		`min_dwell: -1m`:                        "min_dwell",
-		`leak: {ring: 6}`:                       "leak.ring",
-		`leak: {min_growth_mib: .nan}`:          "leak.min_growth_mib",
+		`state: {path: ""}`:                     "'state::path' is required",
+		`state: {max_entries: -1}`:              "'state::max_entries' must be from 1",
+		`state: {max_age: 720}`:                 "'state::max_age' must be from 1m0s",
+		`state: {flush_interval: 0s}`:           "'state::flush_interval'",
+		`attribute: ""`:                         "'attribute' must not be empty",
+		`attribute: process.pid`:                "'identity::process' must not hold",
+		`target: scope`:                         `'target' must be "resource" or "datapoint"`,
+		`identity: {process: []}`:               "'identity::process' must name",
+		`identity: {host: [""]}`:                "'identity::host'",
+		`metrics: {memory: process.cpu.time}`:   "'metrics::memory'",
+		`new_ring: 0`:                           "'new_ring' must be from 1 to 5",
+		`min_dwell: -1m`:                        "'min_dwell'",
+		`leak: {ring: 6}`:                       "'leak::ring'",
+		`leak: {min_growth_mib: .nan}`:          "'leak::min_growth_mib'",
 		`rings: {ring_6: {budget: 1}}`:          "ring_6",
-		`rings: {ring_0: {budget: -1}}`:         "rings.ring_0.budget: must not be negative",
-		`rings: {ring_5: {budget: 1}}`:          "rings.ring_5.budget: ring 5 takes the overflow",
-		`rings: {ring_4: {interval: 120}}`:      "rings.ring_4.interval: must be from 1s",
-		`rings: {ring_0: {min_cpu_cores: 1}}`:   "rings.ring_0.min_cpu_cores: only rings 1 to 3",
-		`rings: {ring_2: {min_cpu_cores: 1}}`:   "rings.ring_2.min_cpu_cores: 1 is above the 0.5 of ring 1",
-		`rings: {ring_3: {min_memory_mib: -1}}`: "rings.ring_3.min_memory_mib: must be zero or more",
+		`rings: {ring_0: {budget: -1}}`:         "'rings::ring_0::budget' must not be negative",
+		`rings: {ring_5: {budget: 1}}`:          "'rings::ring_5::budget' must not be set, as ring 5 takes the overflow",
+		`rings: {ring_4: {interval: 120}}`:      "'rings::ring_4::interval' must be from 1s",
+		`rings: {ring_0: {min_cpu_cores: 1}}`:   "'rings::ring_0::min_cpu_cores' must not be set, as only rings 1 to 3",
+		`rings: {ring_2: {min_cpu_cores: 1}}`:   "'rings::ring_2::min_cpu_cores' is 1, but must not be above the 0.5 of ring 1",
+		`rings: {ring_3: {min_memory_mib: -1}}`: "'rings::ring_3::min_memory_mib' must be zero or more",
 
-		`rules: [{name: a, conditions: ["true"]}]`:                      `rules[0] ("a"): ring: is required`,
-		`rules: [{name: a, ring: 6, conditions: ["true"]}]`:             `rules[0] ("a"): ring: must be from 0 to 5`,
-		`rules: [{name: _a, ring: 0, conditions: ["true"]}]`:            `rules[0] ("_a"): name`,
-		`rules: [{name: a, ring: 0, budget: -1, conditions: ["true"]}]`: `rules[0] ("a"): budget`,
+		`rules: [{name: a, conditions: ["true"]}]`:                      `'rules::0::ring' is required (rule "a")`,
+		`rules: [{name: a, ring: 6, conditions: ["true"]}]`:             "'rules::0::ring' must be from 0 to 5",
+		`rules: [{name: _a, ring: 0, conditions: ["true"]}]`:            "'rules::0::name' must not begin with _",
+		`rules: [{name: a, ring: 0, budget: -1, conditions: ["true"]}]`: "'rules::0::budget'",
 		`rules: [{name: a, ring: 0, conditions: ["nonsense("]}]`:        `'rules::0::conditions::0' (rule "a")`,
 		`rules: [{name: a, ring: 0}]`:                                   `'rules::0::conditions' (rule "a")`,
 		`rules: [{ring: 0, conditions: ["true"]}]`:                      "name",
 
-		`experiment: {duration: 1h, arms: [{name: a, weight: 1}]}`: "experiment.name: is required",
-		`experiment: {name: x, arms: [{name: a, weight: 1}]}`:      "experiment.duration",
-		arms + `[]}`:          "experiment.arms: must have",
-		arms + `[{name: a}]}`: "experiment.arms[0].weight",
-		arms + `[{name: a, weight: 1}, {name: a, weight: 1}]}`:                  `experiment.arms[1].name: "a" is used twice`,
+		`experiment: {duration: 1h, arms: [{name: a, weight: 1}]}`: "'experiment::name' is required",
+		`experiment: {name: x, arms: [{name: a, weight: 1}]}`:      "'experiment::duration'",
+		arms + `[]}`:          "'experiment::arms' must have",
+		arms + `[{name: a}]}`: "'experiment::arms::0::weight'",
+		arms + `[{name: a, weight: 1}, {name: a, weight: 1}]}`:                  `'experiment::arms::1::name' must be unique, but "a" is used twice`,
 		arms + `[{name: a, weight: 1, rings: {ring_1: {budget: 1}}}]}`:          "budget",
-		arms + `[{name: a, weight: 1, rings: {ring_3: {min_cpu_cores: 0.2}}}]}`: "experiment.arms[0].rings.ring_3.min_cpu_cores",
+		arms + `[{name: a, weight: 1, rings: {ring_3: {min_cpu_cores: 0.2}}}]}`: "'experiment::arms::0::rings::ring_3::min_cpu_cores'",
 	} {
 		assert.ErrorContains(t, loadConfig(t, yaml), want, yaml)
 	}

@@ -24,7 +24,8 @@ func leanExperiment(name string) *ExperimentConfig {
 
 func TestAnExperimentSurvivesRestartsAndEndsOnTime(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
-		r.cfg.Experiment, r.step = leanExperiment("slower"), 30*time.Second
+		r.cfg.Experiment = leanExperiment("slower")
+		r.step = 30 * time.Second
 		r.start()
 		all := r.spawnMany(200, "a", "worker", 0.01, 1)
 		twin := r.spawn("a", all[0].name, 0.01, 1)
@@ -91,7 +92,8 @@ func TestAnExperimentSurvivesRestartsAndEndsOnTime(t *testing.T) {
 
 func TestAnArmHasItsOwnThresholds(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
-		r.cfg.Experiment, r.step = leanExperiment("stricter"), time.Minute
+		r.cfg.Experiment = leanExperiment("stricter")
+		r.step = time.Minute
 		r.cfg.Experiment.Arms[1].Rings = PerRing[ArmRingConfig]{Ring2: ArmRingConfig{MinCPUCores: new(0.3)}}
 		r.start()
 		all := r.spawnMany(40, "a", "worker", 0.1, 1)

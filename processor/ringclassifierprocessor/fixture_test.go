@@ -15,7 +15,9 @@ import (
 
 // fixtureHost sets up the config and the processes that testdata/format1.db was written with, an hour after the epoch.
 func fixtureHost(r *replay) []*fake {
-	r.cfg.Rules, r.cfg.Rings.Ring2.Budget, r.step = []RuleConfig{rule("databases", 0, "postgres")}, 1, time.Minute
+	r.cfg.Rules = []RuleConfig{rule("databases", 0, "postgres")}
+	r.cfg.Rings.Ring2.Budget = 1
+	r.step = time.Minute
 	r.cfg.Experiment = &ExperimentConfig{Name: "fixture", Duration: day, Arms: []ArmConfig{{Name: "a", Weight: 1}, {Name: "b", Weight: 1}}}
 	all := []*fake{
 		r.spawn("a", "postgres", 0, 1), r.spawn("a", "leaky", 0, 0), r.spawn("a", "active", 0.1, 1), r.spawn("a", "active", 0.1, 1), r.spawn("b", "idle", 0, 1),

@@ -18,9 +18,9 @@ import (
 
 const fleetSize, fleetHosts = 47231, 50
 
-// settledFleet starts the processor, and scrapes a fleet until it has settled. Four
+// classifiedFleet starts the processor, and scrapes a fleet until its rings are steady. Four
 // processes share each workload. Every fifth host has more active ones than ring 2 takes.
-func settledFleet(r *replay) (fleet []*fake) {
+func classifiedFleet(r *replay) (fleet []*fake) {
 	r.cfg.State.MaxEntries = 100_000
 	r.cfg.Rules = []RuleConfig{{Name: "databases", Ring: new(0), Conditions: []string{`resource.attributes["process.executable.name"] == "program-0"`}}}
 	r.start()
@@ -47,7 +47,7 @@ func settledFleet(r *replay) (fleet []*fake) {
 func TestAmnesia(t *testing.T) {
 	t.Parallel()
 	run(t, func(t *testing.T, r *replay) {
-		fleet := settledFleet(r)
+		fleet := classifiedFleet(r)
 		had := ringsOf(fleet)
 		require.Equal(t, [6]int{200, 1800, 6800, 19200, 19231, 0}, countRings(fleet))
 		require.EqualValues(t, 400, r.metric("spilled"))
@@ -80,13 +80,14 @@ func TestAmnesia(t *testing.T) {
 func TestRollout(t *testing.T) {
 	t.Parallel()
 	run(t, func(t *testing.T, r *replay) {
-		fleet := settledFleet(r)
+		fleet := classifiedFleet(r)
 		var unknown []*fake
 		had := map[*fake]int{}
 		for i, old := range fleet {
 			if i/fleetHosts%4 == 0 {
 				fleet[i] = r.spawn(old.host, old.name, old.cores, old.mib)
-				if had[fleet[i]] = old.ring; old.mib == 600 {
+				had[fleet[i]] = old.ring
+				if old.mib == 600 {
 					had[fleet[i]] = 2 // Its workload's ring, even if it was spilled itself.
 				}
 			}
@@ -141,7 +142,9 @@ func fileSize(r *replay) int64 {
 func TestChurnStaysBoundedAndSparesBaselines(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
 		const entries = 2000
-		r.cfg.State.MaxEntries, r.cfg.Rings.Ring2.Budget, r.step = entries, 400, time.Minute
+		r.cfg.State.MaxEntries = entries
+		r.cfg.Rings.Ring2.Budget = 400
+		r.step = time.Minute
 		r.start()
 		steady, unseated := r.spawnMany(300, "a", "steady", 0.1, 100), r.spawnMany(100, "a", "unseated", 0.1, 100)
 		r.scrapeFor(30*time.Minute, slices.Concat(steady, unseated)...)
@@ -177,13 +180,15 @@ func TestChurnStaysBoundedAndSparesBaselines(t *testing.T) {
 
 func TestTwiceMaxEntriesKeepsTheTrackedOnes(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
-		r.cfg.State.MaxEntries, r.step = 500, time.Minute
-		r.cfg.Rings.Ring2.Budget, r.cfg.Rings.Ring3.Budget = 500, 300
+		r.cfg.State.MaxEntries = 500
+		r.step = time.Minute
+		r.cfg.Rings.Ring2.Budget = 500
+		r.cfg.Rings.Ring3.Budget = 300
 		r.start()
 		all := r.spawnMany(1000, "a", "worker", 0.1, 100)
 		r.scrapeFor(30*time.Minute, all...)
 
-		// The tracked ones have settled by usage. The others borrow new_ring, within its budget.
+		// The tracked ones have their rings by usage. The others borrow new_ring, within its budget.
 		assert.Equal(t, [6]int{2: 500, 3: 300, 4: 200}, countRings(all))
 		assert.Zero(t, r.metric("evictions"))
 		assert.EqualValues(t, 30*500, r.metric("refused_admissions"))
@@ -196,7 +201,8 @@ func TestTwiceMaxEntriesKeepsTheTrackedOnes(t *testing.T) {
 
 func TestEntriesExpire(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
-		r.cfg.State.MaxAge, r.step = 6*time.Hour, time.Minute
+		r.cfg.State.MaxAge = 6 * time.Hour
+		r.step = time.Minute
 		r.start()
 		stays, leaves, remote := r.spawn("a", "stays", 0, 1), r.spawn("a", "leaves", 0, 1), r.spawn("b", "remote", 0, 1)
 		r.scrapeFor(20*time.Minute, stays, leaves, remote)
@@ -224,7 +230,8 @@ func TestEntriesExpire(t *testing.T) {
 
 func TestAFullTableMakesRoomWhenItsHostsAreGone(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
-		r.cfg.State.MaxEntries, r.step = 20, time.Minute
+		r.cfg.State.MaxEntries = 20
+		r.step = time.Minute
 		r.start()
 		r.scrapeFor(20*time.Minute, r.spawnMany(20, "old", "worker", 0.1, 100)...)
 		successors := r.spawnMany(20, "new", "worker", 0.1, 100)

@@ -151,7 +151,8 @@ func TestBadPointsHarmNobodyAndDoNotStick(t *testing.T) {
 		for when, scrapes := range map[string][]int{"first": {0}, "once": {50}, "for a while": {50, 51, 52, 53, 54, 55, 56, 57}} {
 			t.Run(name+"/"+when, func(t *testing.T) {
 				run(t, func(t *testing.T, r *replay) {
-					r.cfg.Rings.Ring2.Budget, r.cfg.State.MaxAge = 4, time.Hour
+					r.cfg.Rings.Ring2.Budget = 4
+					r.cfg.State.MaxAge = time.Hour
 					r.cfg.Experiment = &ExperimentConfig{Name: "x", Duration: 3 * time.Hour, Arms: []ArmConfig{{Name: "all", Weight: 1}}}
 					r.start()
 					others, remote := r.spawnMany(6, "a", "other", 0.1, 1), r.spawn("b", "remote", 0.1, 1)
@@ -266,7 +267,10 @@ func TestARuleThatCanNeverMatchIsWarnedAbout(t *testing.T) {
 func TestPodsWithTheRingOnEachPoint(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
 		r.cfg.Identity = IdentityConfig{Workload: []string{"k8s.deployment.name"}, Process: []string{"k8s.pod.uid"}}
-		r.cfg.Metrics, r.cfg.Target, r.cfg.Attribute, r.cfg.MinDwell = MetricsConfig{Memory: "k8s.pod.memory.rss"}, "datapoint", "tier", 0
+		r.cfg.Metrics = MetricsConfig{Memory: "k8s.pod.memory.rss"}
+		r.cfg.Target = "datapoint"
+		r.cfg.Attribute = "class"
+		r.cfg.MinDwell = 0
 		r.start()
 		for i := range 2 {
 			md := pmetric.NewMetrics()
@@ -281,9 +285,9 @@ func TestPodsWithTheRingOnEachPoint(t *testing.T) {
 			require.NoError(t, r.processor.ConsumeMetrics(t.Context(), md))
 		}
 		rm := r.out.ResourceMetrics().At(0)
-		var tiers []map[string]any
-		eachPoint(rm, func(p point) { tiers = append(tiers, p.attributes.AsRaw()) })
-		assert.Equal(t, slices.Repeat([]map[string]any{{"tier": int64(2)}}, 5), tiers)
+		var labels []map[string]any
+		eachPoint(rm, func(p point) { labels = append(labels, p.attributes.AsRaw()) })
+		assert.Equal(t, slices.Repeat([]map[string]any{{"class": int64(2)}}, 5), labels)
 		assert.Equal(t, 1, rm.Resource().Attributes().Len())
 		assert.Empty(t, r.warnings())
 	})
@@ -309,7 +313,8 @@ func TestNoCommandLineIsStored(t *testing.T) {
 
 func TestPipelinesShareOneStoreUnderConcurrentCalls(t *testing.T) {
 	cfg, factory, set := testConfig(t), NewFactory(), processortest.NewNopSettings(metadata.Type)
-	cfg.State.FlushInterval, cfg.Rings.Ring3.Budget = time.Millisecond, 100
+	cfg.State.FlushInterval = time.Millisecond
+	cfg.Rings.Ring3.Budget = 100
 	var pipelines [4]processor.Metrics
 	var sinks [4]consumertest.MetricsSink
 	for i := range pipelines {

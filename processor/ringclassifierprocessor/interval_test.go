@@ -16,7 +16,8 @@ import (
 
 // thinned starts a replay in which every process is in ring 4, with an interval of two minutes.
 func thinned(r *replay, n int) []*fake {
-	r.cfg.NewRing, r.cfg.Rings.Ring4.Interval = 4, 2*time.Minute
+	r.cfg.NewRing = 4
+	r.cfg.Rings.Ring4.Interval = 2 * time.Minute
 	r.start()
 	return r.spawnMany(n, "a", "idle", 0, 1)
 }

@@ -43,7 +43,8 @@ func TestAPanicInABatchCostsOnlyTheRings(t *testing.T) {
 	for where, message := range map[string]string{"amid the resources": "no host attribute", "after the resources": "A rule matches more"} {
 		t.Run(where, func(t *testing.T) {
 			run(t, func(t *testing.T, r *replay) {
-				r.cfg.Rules, r.cfg.Rings.Ring0.Budget = []RuleConfig{rule("late", 0, "late")}, 1
+				r.cfg.Rules = []RuleConfig{rule("late", 0, "late")}
+				r.cfg.Rings.Ring0.Budget = 1
 				panicOnLog(r, message)
 				all := thinned(r, 50)
 				r.scrapeFor(time.Minute, all...)

@@ -103,10 +103,12 @@ func run(t *testing.T, test func(t *testing.T, r *replay)) {
 }
 
 func (r *replay) start() {
-	r.telemetry, r.status = componenttest.NewTelemetry(), statusHost{Host: componenttest.NewNopHost()}
+	r.telemetry = componenttest.NewTelemetry()
+	r.status = statusHost{Host: componenttest.NewNopHost()}
 	set := metadatatest.NewSettings(r.telemetry)
 	core, logs := observer.New(zap.InfoLevel)
-	set.Logger, r.logs = zap.New(core, r.logOptions...), logs
+	set.Logger = zap.New(core, r.logOptions...)
+	r.logs = logs
 	next, err := consumer.NewMetrics(func(_ context.Context, md pmetric.Metrics) error {
 		r.out = md
 		return nil
@@ -208,7 +210,8 @@ func (f *fake) resource(md pmetric.Metrics) pmetric.MetricSlice {
 // scrape appends the process as host_metrics reports it: three points in two sums.
 func (f *fake) scrape(md pmetric.Metrics, at time.Time) {
 	f.seconds += f.cores * at.Sub(f.last).Seconds()
-	if f.last = at; f.memory != nil {
+	f.last = at
+	if f.memory != nil {
 		f.mib = f.memory(at.Sub(f.born))
 	}
 	metrics := f.resource(md)
@@ -244,7 +247,10 @@ func (r *replay) fakeOf(rm pmetric.ResourceMetrics) *fake {
 func (r *replay) send(md pmetric.Metrics) {
 	for _, rm := range md.ResourceMetrics().All() {
 		f := r.fakeOf(rm)
-		f.ring, f.arm, f.points, f.growth = dropped, "", 0, nil
+		f.ring = dropped
+		f.arm = ""
+		f.points = 0
+		f.growth = nil
 	}
 	r.out = pmetric.NewMetrics()
 	require.NoError(r.t, r.processor.ConsumeMetrics(r.t.Context(), md))
@@ -254,7 +260,8 @@ func (r *replay) send(md pmetric.Metrics) {
 		if !ok {
 			r.t.Fatalf("PID %d has no ring", f.pid)
 		}
-		f.ring, f.points = int(ring.Int()), int(countPoints(rm))
+		f.ring = int(ring.Int())
+		f.points = int(countPoints(rm))
 		if arm, ok := rm.Resource().Attributes().Get(armAttribute); ok {
 			f.arm = arm.Str()
 		}

@@ -157,7 +157,8 @@ func TestASuspicionEndsWhenTheMemoryIsGivenBack(t *testing.T) {
 		f.memory = func(age time.Duration) float64 { return 100 + 100*age.Hours()/24 }
 		r.scrapeFor(7*day, f)
 		require.Equal(t, 1, f.ring)
-		f.memory, f.mib = nil, 100
+		f.memory = nil
+		f.mib = 100
 		r.scrapeFor(40*time.Minute, f)
 		assert.Nil(t, f.growth)
 		assert.Equal(t, 3, f.ring)
@@ -184,7 +185,8 @@ func TestALargeCycleIsSuspectedOnlyOnce(t *testing.T) {
 
 func TestBehindCappedProcess(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
-		r.cfg.Rings.Ring2.Budget, r.step = 1, time.Minute
+		r.cfg.Rings.Ring2.Budget = 1
+		r.step = time.Minute
 		r.start()
 		f, other := r.spawn("a", "leaky", 0.1, 0), r.spawn("a", "other", 0.1, 1)
 		f.memory = func(age time.Duration) float64 { return 10 + 1000*age.Hours() }
@@ -238,7 +240,8 @@ func TestALifetimesCPUIsNeverOneIncrease(t *testing.T) {
 			run(t, func(t *testing.T, r *replay) {
 				r.start()
 				old, other := r.spawn("a", "old", 0, 1), r.spawn("a", "other", 0, 1)
-				old.born, old.seconds = epoch.Add(-day), 3600
+				old.born = epoch.Add(-day)
+				old.seconds = 3600
 				r.scrapeFor(time.Minute, other)
 				disturb(r, old, other)
 				r.scrapeFor(time.Minute, old, other)
@@ -261,7 +264,9 @@ func TestAReusedPIDStartsAfresh(t *testing.T) {
 		r.scrapeFor(time.Hour, reused, reset)
 		require.Equal(t, []int{1, 1}, []int{reused.ring, reset.ring})
 
-		reused.born, reused.seconds, reset.seconds = r.now.Add(time.Second), 0, 0
+		reused.born = r.now.Add(time.Second)
+		reused.seconds = 0
+		reset.seconds = 0
 		r.scrapeFor(time.Minute, reused, reset)
 		assert.Nil(t, reused.growth)
 		assert.Equal(t, 2, reused.ring, "the ring of its workload")

@@ -23,12 +23,12 @@ const (
 	maxDuration = 10 * 365 * 24 * time.Hour
 )
 
-// problems collects the errors of a config, each under its YAML key.
+// problems collects the errors of a config, each under its key, such as "rings::ring_1::budget".
 type problems []error
 
 func (p *problems) check(ok bool, key, format string, args ...any) {
 	if !ok {
-		*p = append(*p, fmt.Errorf("%s: %s", key, fmt.Sprintf(format, args...)))
+		*p = append(*p, fmt.Errorf("'%s' %s", key, fmt.Sprintf(format, args...)))
 	}
 }
 
@@ -49,7 +49,7 @@ func (p *problems) optionalDuration(key string, d time.Duration) {
 
 func (p *problems) budget(key string, budget, ring int) {
 	p.check(budget >= 0, key, "must not be negative, but is %d", budget)
-	p.check(budget <= 0 || ring != policy.Overflow, key, "ring 5 takes the overflow, so it can have no budget")
+	p.check(budget <= 0 || ring != policy.Overflow, key, "must not be set, as ring 5 takes the overflow")
 }
 
 func (p *problems) name(key, name string) {
@@ -60,28 +60,28 @@ func (p *problems) name(key, name string) {
 // Validate reports all errors at once. It touches no file.
 func (c *Config) Validate() error {
 	var p problems
-	p.check(c.State.Path != "", "state.path", "is required")
-	p.between("state.max_entries", c.State.MaxEntries, 1, maxEntries)
-	p.duration("state.max_age", c.State.MaxAge, time.Minute)
-	p.duration("state.flush_interval", c.State.FlushInterval, time.Millisecond)
+	p.check(c.State.Path != "", "state::path", "is required")
+	p.between("state::max_entries", c.State.MaxEntries, 1, maxEntries)
+	p.duration("state::max_age", c.State.MaxAge, time.Minute)
+	p.duration("state::flush_interval", c.State.FlushInterval, time.Millisecond)
 
 	p.check(c.Attribute != "", "attribute", "must not be empty")
-	p.check(c.Attribute != armAttribute, "attribute", "%q holds the arm of an experiment", armAttribute)
+	p.check(c.Attribute != armAttribute, "attribute", "must not be %q, which holds the arm of an experiment", armAttribute)
 	p.check(c.Target == targetResource || c.Target == targetDataPoint, "target", "must be %q or %q, not %q", targetResource, targetDataPoint, c.Target)
-	p.check(len(c.Identity.Process) > 0, "identity.process", "must name at least one attribute")
-	p.identity("identity.host", c.Identity.Host, c.Attribute)
-	p.identity("identity.workload", c.Identity.Workload, c.Attribute)
-	p.identity("identity.process", c.Identity.Process, c.Attribute)
-	p.check(c.Metrics.CPU == "" || c.Metrics.CPU != c.Metrics.Memory, "metrics.memory", "must differ from metrics.cpu")
+	p.check(len(c.Identity.Process) > 0, "identity::process", "must name at least one attribute")
+	p.identity("identity::host", c.Identity.Host, c.Attribute)
+	p.identity("identity::workload", c.Identity.Workload, c.Attribute)
+	p.identity("identity::process", c.Identity.Process, c.Attribute)
+	p.check(c.Metrics.CPU == "" || c.Metrics.CPU != c.Metrics.Memory, "metrics::memory", "must differ from 'metrics::cpu'")
 
 	// Ring 0 is by rule only.
 	p.between("new_ring", c.NewRing, 1, policy.Overflow)
-	p.between("leak.ring", c.Leak.Ring, 1, policy.Overflow)
-	p.check(c.Leak.MinGrowthMiB >= 1, "leak.min_growth_mib", "must be at least 1, not %v", c.Leak.MinGrowthMiB)
+	p.between("leak::ring", c.Leak.Ring, 1, policy.Overflow)
+	p.check(c.Leak.MinGrowthMiB >= 1, "leak::min_growth_mib", "must be at least 1, not %v", c.Leak.MinGrowthMiB)
 	p.optionalDuration("min_dwell", c.MinDwell)
 
 	for i, ring := range c.Rings.all() {
-		p.budget(fmt.Sprintf("rings.ring_%d.budget", i), ring.Budget, i)
+		p.budget(fmt.Sprintf("rings::ring_%d::budget", i), ring.Budget, i)
 	}
 	before := len(p)
 	p.rings("rings", c.ringsOf(&ArmConfig{}))
@@ -99,7 +99,7 @@ func (p *problems) identity(key string, names []string, attribute string) {
 
 func (p *problems) rings(key string, rings policy.Rings) {
 	for i, ring := range rings {
-		key := fmt.Sprintf("%s.ring_%d.", key, i)
+		key := fmt.Sprintf("%s::ring_%d::", key, i)
 		p.optionalDuration(key+"interval", ring.Interval)
 		above := rings[max(i-1, 0)]
 		p.threshold(key+"min_cpu_cores", i, ring.MinCores, above.MinCores)
@@ -110,44 +110,52 @@ func (p *problems) rings(key string, rings policy.Rings) {
 func (p *problems) threshold(key string, ring int, value, above float64) {
 	switch {
 	case ring == 0 || ring >= policy.Idle:
-		p.check(value == 0, key, "only rings 1 to 3 have thresholds")
+		p.check(value == 0, key, "must not be set, as only rings 1 to 3 have thresholds")
 	case value < 0 || math.IsNaN(value):
 		p.check(false, key, "must be zero or more, not %v", value)
 	case ring > 1 && above >= 0:
-		p.check(value <= above, key, "%v is above the %v of ring %d, which would take its processes", value, above, ring-1)
+		p.check(value <= above, key, "is %v, but must not be above the %v of ring %d, which would take its processes", value, above, ring-1)
 	}
 }
 
 func (p *problems) rules(c *Config) {
 	for i, r := range c.Rules {
-		key := fmt.Sprintf("rules[%d] (%q): ", i, r.Name)
-		if r.Name != "" { // The compiler reports an empty one.
-			p.name(key+"name", r.Name)
+		var ofRule problems
+		ofRule.rule(fmt.Sprintf("rules::%d::", i), &r)
+		for _, err := range ofRule {
+			*p = append(*p, fmt.Errorf("%w (rule %q)", err, r.Name))
 		}
-		p.check(!strings.HasPrefix(r.Name, "_"), key+"name", "must not begin with _, which telemetry keeps for rings that no rule chose")
-		p.check(r.Ring != nil, key+"ring", "is required")
-		ring := 0
-		if r.Ring != nil {
-			ring = *r.Ring
-		}
-		p.between(key+"ring", ring, 0, policy.Overflow)
-		p.budget(key+"budget", r.Budget, ring)
 	}
 	if _, err := c.compileRules(); err != nil {
 		*p = append(*p, err)
 	}
 }
 
-// experiment checks the rings of the arms only on a valid base, whose errors each would repeat.
+func (p *problems) rule(key string, r *RuleConfig) {
+	if r.Name != "" { // The compiler reports an empty one.
+		p.name(key+"name", r.Name)
+	}
+	p.check(!strings.HasPrefix(r.Name, "_"), key+"name", "must not begin with _, which telemetry keeps for rings that no rule chose")
+	p.check(r.Ring != nil, key+"ring", "is required")
+	ring := 0
+	if r.Ring != nil {
+		ring = *r.Ring
+	}
+	p.between(key+"ring", ring, 0, policy.Overflow)
+	p.budget(key+"budget", r.Budget, ring)
+}
+
+// experiment checks the rings of the arms only if the base rings are valid. Otherwise each arm would repeat their errors.
 func (p *problems) experiment(c *Config, validBase bool) {
 	e := c.Experiment
-	p.name("experiment.name", e.Name)
-	p.duration("experiment.duration", e.Duration, time.Second)
-	p.check(len(e.Arms) >= 1 && len(e.Arms) <= maxArms, "experiment.arms", "must have from 1 to %d arms, not %d", maxArms, len(e.Arms))
+	p.name("experiment::name", e.Name)
+	p.duration("experiment::duration", e.Duration, time.Second)
+	p.check(len(e.Arms) >= 1 && len(e.Arms) <= maxArms, "experiment::arms", "must have from 1 to %d arms, not %d", maxArms, len(e.Arms))
 	for i := range e.Arms {
-		arm, key := &e.Arms[i], fmt.Sprintf("experiment.arms[%d].", i)
+		arm := &e.Arms[i]
+		key := fmt.Sprintf("experiment::arms::%d::", i)
 		p.name(key+"name", arm.Name)
-		p.check(!slices.ContainsFunc(e.Arms[:i], func(a ArmConfig) bool { return a.Name == arm.Name }), key+"name", "%q is used twice", arm.Name)
+		p.check(!slices.ContainsFunc(e.Arms[:i], func(a ArmConfig) bool { return a.Name == arm.Name }), key+"name", "must be unique, but %q is used twice", arm.Name)
 		p.between(key+"weight", arm.Weight, 1, maxWeight)
 		if validBase {
 			p.rings(key+"rings", c.ringsOf(arm))

@@ -31,9 +31,9 @@ type contender struct {
 	allocs [scrapes]uint64
 }
 
-// After the settling, scrapes come as a batch for each host, and then each as one batch.
+// After the warm-up, scrapes come as a batch for each host, and then each as one batch.
 const (
-	firstInOne = settlingScrapes + 5
+	firstInOne = warmUpScrapes + 5
 	scrapes    = firstInOne + 3
 )
 
@@ -86,7 +86,8 @@ func everything(cfg *ringclassifierprocessor.Config) {
 		}
 		cfg.Rules = append(cfg.Rules, ringclassifierprocessor.RuleConfig{Name: fmt.Sprint("rule-", i), Ring: new(i / 8 * 5), Conditions: []string{condition}})
 	}
-	cfg.Rings.Ring4.Interval, cfg.Rings.Ring5.Interval = 2*time.Minute, 2*time.Minute
+	cfg.Rings.Ring4.Interval = 2 * time.Minute
+	cfg.Rings.Ring5.Interval = 2 * time.Minute
 	lean := ringclassifierprocessor.ArmConfig{Name: "lean", Weight: 10}
 	lean.Rings.Ring3.Interval = new(2 * time.Minute)
 	cfg.Experiment = &ringclassifierprocessor.ExperimentConfig{
@@ -99,9 +100,12 @@ func race(b *testing.B, size, hosts int) (peer, plain, full *contender) {
 	plainCfg, fullCfg := newConfig(b), newConfig(b)
 	everything(fullCfg)
 	// BenchmarkPeerRingState measures the flushes.
-	plainCfg.State.FlushInterval, fullCfg.State.FlushInterval = time.Hour, time.Hour
+	plainCfg.State.FlushInterval = time.Hour
+	fullCfg.State.FlushInterval = time.Hour
 	bare, ours, oursFull := newSkeleton(b), startProcessor(b, plainCfg), startProcessor(b, fullCfg)
-	peer, plain, full = &contender{Metrics: bare}, &contender{Metrics: ours}, &contender{Metrics: oursFull, thins: true}
+	peer = &contender{Metrics: bare}
+	plain = &contender{Metrics: ours}
+	full = &contender{Metrics: oursFull, thins: true}
 
 	fleet := newFleet(size, hosts, 4)
 	// The garbage is the decoder's, so it is collected between the timed parts.
@@ -148,13 +152,13 @@ func BenchmarkPeerRingBatch(b *testing.B) {
 		row("  the default config", plain)
 		row("  rules, intervals and an experiment", full)
 	}
-	compare("a batch for each host", settlingScrapes, firstInOne)
+	compare("a batch for each host", warmUpScrapes, firstInOne)
 	compare("one batch", firstInOne, scrapes)
 
-	ours, theirs := float64(median(plain.allocs[settlingScrapes:]))/fleetSize, float64(median(peer.allocs[settlingScrapes:]))/fleetSize
+	ours, theirs := float64(median(plain.allocs[warmUpScrapes:]))/fleetSize, float64(median(peer.allocs[warmUpScrapes:]))/fleetSize
 	table.Check("allocations a process", fmt.Sprintf("%.2f", ours), fmt.Sprintf("the skeleton's %.2f", theirs), ours <= theirs+0.01)
-	growth := plain.against(small, settlingScrapes, firstInOne)
-	table.Compare("cost against a tenth of the processes", fmt.Sprintf("%.1fx (the skeleton: %.1fx)", growth, peer.against(smallPeer, settlingScrapes, firstInOne)),
+	growth := plain.against(small, warmUpScrapes, firstInOne)
+	table.Compare("cost against a tenth of the processes", fmt.Sprintf("%.1fx (the skeleton: %.1fx)", growth, peer.against(smallPeer, warmUpScrapes, firstInOne)),
 		"about 10x", growth < 13)
 }
 

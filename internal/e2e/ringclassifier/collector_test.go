@@ -125,7 +125,8 @@ service: {pipelines: {metrics: {processors: [batch, ringclassifier]}}}
 	for _, rm := range g.drain() {
 		for _, m := range metricsOf(rm) {
 			for _, p := range m.Sum().DataPoints().All() {
-				if points[p.Timestamp().AsTime()]++; points[p.Timestamp().AsTime()] == 1 {
+				points[p.Timestamp().AsTime()]++
+				if points[p.Timestamp().AsTime()] == 1 {
 					passes[attribute(rm, "process.pid")]++
 				}
 			}

@@ -26,8 +26,9 @@ import (
 )
 
 const (
-	fleetSize, fleetHosts = 47231, 50
-	pointsEach            = 12
+	fleetSize  = 47231
+	fleetHosts = 50
+	pointsEach = 12
 
 	mib = 1 << 20
 	day = 24 * time.Hour
@@ -74,7 +75,8 @@ func (h *host) add(pid int, name string, cores, mib float64) {
 		for i := range max(len(values), 1) {
 			point := m.Sum().DataPoints().AppendEmpty()
 			point.SetStartTimestamp(pcommon.NewTimestampFromTime(epoch))
-			if point.SetIntValue(0); key != "" {
+			point.SetIntValue(0)
+			if key != "" {
 				point.Attributes().PutStr(key, values[i])
 			}
 			p.points = append(p.points, point)
@@ -135,12 +137,13 @@ func scrapeAge(scrape int) time.Duration {
 	return 11*time.Minute + time.Duration(scrape)*15*time.Second
 }
 
-// settlingScrapes leaves time for spills to be handed their places.
-const settlingScrapes = 4
+// warmUpScrapes leaves time for spills to be handed their places.
+const warmUpScrapes = 4
 
 func newConfig(tb testing.TB) *ringclassifierprocessor.Config {
 	cfg := ringclassifierprocessor.NewFactory().CreateDefaultConfig().(*ringclassifierprocessor.Config)
-	cfg.State.Path, cfg.State.MaxEntries = filepath.Join(tb.TempDir(), "rings.db"), 100_000
+	cfg.State.Path = filepath.Join(tb.TempDir(), "rings.db")
+	cfg.State.MaxEntries = 100_000
 	return cfg
 }
 

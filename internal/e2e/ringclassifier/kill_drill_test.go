@@ -37,7 +37,8 @@ const lasting, passing = 300, 100
 func (c *churn) next() pmetric.Metrics {
 	c.age += 5 * time.Minute
 	for i, p := range c.host.processes {
-		if p.mib = float64(c.random.IntN(400)); i >= lasting {
+		p.mib = float64(c.random.IntN(400))
+		if i >= lasting {
 			c.lastPID++
 			c.host.batch.ResourceMetrics().At(i).Resource().Attributes().PutInt("process.pid", c.lastPID)
 		}
@@ -80,7 +81,8 @@ func TestDrillRingKills(t *testing.T) {
 	// A reader beside the collector sees what has been flushed, up to the last moment.
 	read := func() {
 		contents, err := ringstore.Read(g.path)
-		if readings++; err != nil || contents.Damage != nil {
+		readings++
+		if err != nil || contents.Damage != nil {
 			t.Errorf("reading %d: %v, %+v", readings, err, contents)
 			damaged++
 			return
@@ -149,7 +151,7 @@ func TestDrillRingAmnesia(t *testing.T) {
 	}
 	g.start()
 	var had map[string]string
-	for i := range settlingScrapes {
+	for i := range warmUpScrapes {
 		had = scrape(scrapeAge(i))
 	}
 	require.Len(t, had, fleetSize)
@@ -161,7 +163,7 @@ func TestDrillRingAmnesia(t *testing.T) {
 	table := rig.NewTable(t, "ringclassifier, 47,231 processes on 50 hosts")
 	spilled := g.Telemetry().Select(telemetry + "spilled").Sum()
 	table.Check("spilled", fmt.Sprint(spilled), "some", spilled > 0)
-	age := scrapeAge(settlingScrapes - 1)
+	age := scrapeAge(warmUpScrapes - 1)
 	for _, c := range []struct {
 		name     string
 		stop     func(*rig.Collector)

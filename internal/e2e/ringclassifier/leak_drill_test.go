@@ -62,7 +62,8 @@ func TestDrillLeakRates(t *testing.T) {
 			measured += fmt.Sprintf(" ever, %.1f%% in week two", 100*float64(late)/float64(s.traces))
 		} else {
 			name = "leak: " + k.name
-			if measured += fmt.Sprintf(" within %.0f h", k.within.Hours()); len(after) > 0 {
+			measured += fmt.Sprintf(" within %.0f h", k.within.Hours())
+			if len(after) > 0 {
 				measured += fmt.Sprintf(", median %.1f h", median(after).Hours())
 			}
 		}

@@ -32,7 +32,8 @@ func (s study) suspected(t *testing.T, k kind) (after []time.Duration, late int)
 	random, h := rand.New(rand.NewPCG(s.seed, 0)), newHost("a")
 	traces, bases, last := make([]trace, s.traces), make([]float64, s.traces), make([]time.Duration, s.traces)
 	for i := range traces {
-		traces[i], bases[i] = k.draw(random), between(random, 20, 2048)
+		traces[i] = k.draw(random)
+		bases[i] = between(random, 20, 2048)
 		h.add(i, fmt.Sprint("trace-", i), 0, 0)
 		h.processes[i].points = h.processes[i].points[:4]
 		h.batch.ResourceMetrics().At(i).ScopeMetrics().At(0).Metrics().RemoveIf(func(m pmetric.Metric) bool { return m.Name() != "process.memory.usage" })

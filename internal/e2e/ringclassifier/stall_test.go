@@ -25,8 +25,8 @@ const (
 	recoveredLine = "Ring state is being saved again"
 )
 
-// settledGateway has stopped. Its file holds three processes that usage has put in ring 2.
-func settledGateway(t *testing.T, overlay string) (*gateway, *host) {
+// classifiedGateway has stopped. Its file holds three processes that usage has put in ring 2.
+func classifiedGateway(t *testing.T, overlay string) (*gateway, *host) {
 	g, h := newGateway(t, overlay), newHost("a")
 	for pid := range 3 {
 		h.add(pid, fmt.Sprint("worker-", pid), 0.1, 1)
@@ -65,7 +65,7 @@ func threadsInOpen(g *gateway) (n int) {
 
 func TestAStalledDiskHoldsUpNeitherStartNorReloadAndLosesNothing(t *testing.T) {
 	t.Parallel()
-	g, h := settledGateway(t, "")
+	g, h := classifiedGateway(t, "")
 	end := rig.StallFile(t, g.path).End
 	g.start()
 	assert.Equal(t, 1, strings.Count(g.Log(), stalledLine))
@@ -93,7 +93,7 @@ func TestAStalledDiskHoldsUpNeitherStartNorReloadAndLosesNothing(t *testing.T) {
 
 func TestAFlushThatStallsIsReportedAndDoesNotHoldUpTheExit(t *testing.T) {
 	t.Parallel()
-	g, h := settledGateway(t, "")
+	g, h := classifiedGateway(t, "")
 	file, err := os.ReadFile(g.path)
 	require.NoError(t, err)
 	// No lease can be taken on a file that is open. So a leased copy takes its place, and the next flush opens that.

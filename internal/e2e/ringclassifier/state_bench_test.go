@@ -61,7 +61,10 @@ func BenchmarkPeerRingState(b *testing.B) {
 	fleet, cfg, random := newFleet(fleetSize, fleetHosts, 1), newConfig(b), rand.New(rand.NewPCG(1, 2))
 	cfg.State.FlushInterval = 50 * time.Millisecond
 	// Scrapes are further apart than this, so all pass and the batches can be used again.
-	cfg.Rings.Ring1.Interval, cfg.Rings.Ring2.Interval, cfg.Rings.Ring3.Interval, cfg.Rings.Ring4.Interval = time.Minute, time.Minute, time.Minute, time.Minute
+	cfg.Rings.Ring1.Interval = time.Minute
+	cfg.Rings.Ring2.Interval = time.Minute
+	cfg.Rings.Ring3.Interval = time.Minute
+	cfg.Rings.Ring4.Interval = time.Minute
 	p := startProcessor(b, cfg)
 	var age time.Duration
 	for step := 5 * time.Minute; age < 25*day; step = min(2*step, day) {

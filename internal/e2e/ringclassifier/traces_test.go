@@ -68,7 +68,8 @@ func noise(r *rand.Rand, height float64) trace {
 func walk(r *rand.Rand, perDay float64) trace {
 	level, last := 10*perDay, 0.0
 	return func(hours float64) float64 {
-		level, last = math.Abs(level+r.NormFloat64()*perDay*math.Sqrt((hours-last)/24)), hours
+		level = math.Abs(level + r.NormFloat64()*perDay*math.Sqrt((hours-last)/24))
+		last = hours
 		return level
 	}
 }

@@ -65,12 +65,15 @@ func (a *actor) sight(s *policy.Sighting, at int64) {
 	s.Identity = fmt.Appendf(s.Identity, "%d\x00", a.name)
 	s.WorkloadEnd = len(s.Identity)
 	s.Identity = fmt.Appendf(s.Identity, "%d\x00", a.pid)
-	s.Rule, s.Source = policy.NoRule, func() uint64 { return 0 }
+	s.Rule = policy.NoRule
+	s.Source = func() uint64 { return 0 }
 	if a.name < 6 {
 		s.Rule = a.name / 2
 	}
-	s.Time, s.Metrics = at, []string{"cpu", "memory"}
-	s.CPU[0], s.Memory = usage.Reading{At: at, Value: a.seconds}, usage.Reading{At: at, Value: a.mib * mib}
+	s.Time = at
+	s.Metrics = []string{"cpu", "memory"}
+	s.CPU[0] = usage.Reading{At: at, Value: a.seconds}
+	s.Memory = usage.Reading{At: at, Value: a.mib * mib}
 }
 
 func randomConfig(random *rand.Rand) policy.Config {
@@ -81,8 +84,12 @@ func randomConfig(random *rand.Rand) policy.Config {
 	for ring := range policy.Overflow {
 		cfg.Budgets[ring] = random.IntN(8)
 	}
-	cfg.Rings[1].MinCores, cfg.Rings[2].MinCores, cfg.Rings[3].MinCores = 0.5, 0.05, 0.005
-	cfg.Rings[1].MinBytes, cfg.Rings[2].MinBytes, cfg.Rings[3].MinBytes = 1<<40, 1<<40, 1<<40
+	cfg.Rings[1].MinCores = 0.5
+	cfg.Rings[2].MinCores = 0.05
+	cfg.Rings[3].MinCores = 0.005
+	cfg.Rings[1].MinBytes = 1 << 40
+	cfg.Rings[2].MinBytes = 1 << 40
+	cfg.Rings[3].MinBytes = 1 << 40
 	cfg.Rings[4].Interval = 3 * time.Minute
 	return cfg
 }
@@ -118,7 +125,8 @@ func TestRandomHosts(t *testing.T) {
 					if random.IntN(20) == 0 {
 						a.cores = []float64{0, 0.02, 0.2, 2}[random.IntN(4)]
 					}
-					a.seconds, a.mib = a.seconds+60*a.cores, a.mib+a.growth
+					a.seconds += 60 * a.cores
+					a.mib += a.growth
 					if random.IntN(12) == 0 || a.host == 2 && scrape%200 > 110 {
 						continue
 					}
@@ -129,8 +137,10 @@ func TestRandomHosts(t *testing.T) {
 					fresh := &policy.Sighting{}
 					a.sight(fresh, at)
 					a.sight(reused, at)
-					fresh.Batch, fresh.Arrived = uint64(scrape+1), now
-					reused.Batch, reused.Arrived = fresh.Batch, fresh.Arrived
+					fresh.Batch = uint64(scrape + 1)
+					fresh.Arrived = now
+					reused.Batch = fresh.Batch
+					reused.Arrived = fresh.Arrived
 					v := fast.Observe(reused)
 					require.Equal(t, plain.Observe(fresh), v)
 					if at == now+int64(i) {
@@ -152,7 +162,9 @@ func TestRandomHosts(t *testing.T) {
 					if random.IntN(2) == 0 {
 						cfg = randomConfig(random)
 					}
-					fast, plain, reused = persist.New(cfg), persist.New(cfg), &policy.Sighting{}
+					fast = persist.New(cfg)
+					plain = persist.New(cfg)
+					reused = &policy.Sighting{}
 					fast.Restore(file.contents())
 					plain.Restore(file.contents())
 				}
@@ -171,8 +183,10 @@ func TestASteadySightingAllocatesNothing(t *testing.T) {
 	anHour := func() {
 		for range 60 {
 			s.Time += minute
-			s.Batch, s.Arrived = s.Batch+1, s.Time
-			s.CPU[0].At, s.Memory.At = s.Time, s.Time
+			s.Batch++
+			s.Arrived = s.Time
+			s.CPU[0].At = s.Time
+			s.Memory.At = s.Time
 			if c.Observe(s).Thin {
 				thinned++
 			}

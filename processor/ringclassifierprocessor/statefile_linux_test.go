@@ -35,7 +35,7 @@ func inOwnProcess(t *testing.T, test func(*testing.T, *replay)) {
 
 func TestAFullDisk(t *testing.T) {
 	inOwnProcess(t, func(t *testing.T, r *replay) {
-		all := settledHost(r)
+		all := classifiedHost(r)
 		r.start()
 		var limit syscall.Rlimit
 		require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
@@ -66,7 +66,7 @@ func TestAFileThatAFullDiskCutShortAtItsCreationIsNotTakenForForeign(t *testing.
 
 func TestADamagedFileStaysWhileAFullDiskHasNoRoomForItsReplacement(t *testing.T) {
 	inOwnProcess(t, func(t *testing.T, r *replay) {
-		settledHost(r)
+		classifiedHost(r)
 		file, err := os.ReadFile(r.cfg.State.Path)
 		require.NoError(t, err)
 		require.NoError(t, os.WriteFile(r.cfg.State.Path, bytes.ReplaceAll(file, []byte("worker-77"), []byte("worker-76")), 0o600))

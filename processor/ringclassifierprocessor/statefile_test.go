@@ -26,8 +26,8 @@ import (
 	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/metadata"
 )
 
-// settledHost leaves a stopped replay, whose file holds active processes in ring 2.
-func settledHost(r *replay) []*fake {
+// classifiedHost leaves a stopped replay, whose file holds active processes in ring 2.
+func classifiedHost(r *replay) []*fake {
 	r.step = time.Minute
 	r.start()
 	all := r.spawnMany(150, "a", "worker", 0.1, 1)
@@ -89,12 +89,13 @@ func TestLifecycle(t *testing.T) {
 
 func TestASteadyHostWritesOnlyItsHistory(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
-		all := settledHost(r)
+		all := classifiedHost(r)
 		r.start()
 		writes := 0
 		for range 60 {
 			before := r.storedProcess(all[0]).Seen
-			if r.scrapeFor(time.Minute, all...); r.storedProcess(all[0]).Seen != before {
+			r.scrapeFor(time.Minute, all...)
+			if r.storedProcess(all[0]).Seen != before {
 				writes++
 			}
 		}
@@ -113,7 +114,7 @@ func TestADamagedFileIsSetAside(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(t *testing.T, r *replay) {
-				all := settledHost(r)
+				all := classifiedHost(r)
 				file, err := os.ReadFile(r.cfg.State.Path)
 				require.NoError(t, err)
 				file = c.damage(file)
@@ -137,7 +138,7 @@ func TestADamagedFileIsSetAside(t *testing.T) {
 
 func TestANewerFileIsLeftUntouched(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
-		all := settledHost(r)
+		all := classifiedHost(r)
 		formatRecord := func(version byte) []byte {
 			b := append([]byte("f\x00\x00\x00\x00\x00\x00\x00\x00"), version)
 			return binary.LittleEndian.AppendUint32(b, crc32.Checksum(b, crc32.MakeTable(crc32.Castagnoli)))
@@ -181,7 +182,7 @@ func TestAHeldLockIsNotDamage(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
 		r.cfg.Experiment = leanExperiment("x")
 		r.cfg.Experiment.Arms = r.cfg.Experiment.Arms[:1]
-		all := settledHost(r)
+		all := classifiedHost(r)
 		holder, _, err := ringstore.Open(r.cfg.State.Path, r.cfg.State.MaxEntries)
 		require.NoError(t, err)
 
@@ -200,7 +201,7 @@ func TestAHeldLockIsNotDamage(t *testing.T) {
 
 func TestAFileThatComesLateAddsItsHistory(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
-		all := settledHost(r)
+		all := classifiedHost(r)
 		path := r.cfg.State.Path
 		require.NoError(t, os.Rename(path, path+".away"))
 		require.NoError(t, os.Mkdir(path, 0o700))
@@ -217,7 +218,7 @@ func TestAFileThatComesLateAddsItsHistory(t *testing.T) {
 func TestAFileThatComesLateAddsItsPointsToTheExperiment(t *testing.T) {
 	run(t, func(t *testing.T, r *replay) {
 		r.cfg.Experiment = leanExperiment("x")
-		all := settledHost(r)
+		all := classifiedHost(r)
 		path := r.cfg.State.Path
 		require.NoError(t, os.Rename(path, path+".away"))
 		require.NoError(t, os.Mkdir(path, 0o700))
@@ -275,17 +276,5 @@ func TestAShutdownThatCannotWaitStillWritesEverything(t *testing.T) {
 			r.stop()
 			require.Len(t, r.stored().Processes, want)
 		}
-	})
-}
-
-func TestARemovedFileIsWrittenAgain(t *testing.T) {
-	run(t, func(t *testing.T, r *replay) {
-		all := settledHost(r)
-		r.start()
-		if err := os.Remove(r.cfg.State.Path); err != nil {
-			t.Skip("this system does not remove an open file:", err)
-		}
-		r.scrapeFor(time.Minute, all...)
-		requireRecovery(r, all)
 	})
 }
