@@ -15,24 +15,26 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 )
 
-// onPressure takes the snapshots that race the kill.
+// onPressure takes the snapshots that must be written before a kill can come.
 func (p *profiler) onPressure(ctx context.Context) {
-	limited := make(signal, 1)
-	var refuser profilestore.Trigger
+	limiterSnapshot := make(signal, 1)
+	var refusedBy profilestore.Trigger
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-p.memoryStep:
-			// The profile lags by up to two GC cycles, but the process may not survive a GC.
+			// The heap profile lags by up to two GC cycles, so a fresh one needs a GC. The
+			// process may not live to the end of that GC, so the stale one is written first.
 			p.pressureSnapshot(profilestore.TriggerMemory, false)
 			if p.forceGC() {
 				p.pressureSnapshot(profilestore.TriggerMemory, true)
 			}
-		case refuser = <-p.refusing:
-			p.act(p.run.limiter.Refusing(time.Now()), limited, profilestore.Heap)
-		case <-limited:
-			p.pressureSnapshot(refuser, p.forceGC())
+		case trigger := <-p.refusing:
+			refusedBy = trigger
+			p.applyDecision(p.run.limiter.Refusing(time.Now()), limiterSnapshot, profilestore.Heap)
+		case <-limiterSnapshot:
+			p.pressureSnapshot(refusedBy, p.forceGC())
 		}
 	}
 }
@@ -45,10 +47,10 @@ func (p *profiler) pressureSnapshot(trigger profilestore.Trigger, fresh bool) {
 	if last && p.cfg.takes(profilestore.Goroutine) && len(p.memoryStep) == 0 && runtime.NumGoroutine() <= policy.FewGoroutines {
 		sources = append(sources, streamed(profilestore.Goroutine))
 	}
-	p.store(trigger, fresh, sources...)
+	p.writeSnapshot(trigger, fresh, sources...)
 }
 
-// forceGC publishes a fresh heap profile, if the config allows it.
+// forceGC runs a GC, which brings the heap profile up to date. It reports whether the config allowed that.
 func (p *profiler) forceGC() bool {
 	if !p.cfg.Memory.ForceGC || !p.cfg.takes(profilestore.Heap) {
 		return false
@@ -65,28 +67,30 @@ func (p *profiler) onSchedule(ctx context.Context) {
 	if !r.hasBaseline {
 		r.hasBaseline = true
 		select {
-		case <-r.emptied:
+		case <-r.directoryCreated:
 		default:
 		}
 		p.routineSnapshot(profilestore.TriggerStart, p.forceGC())
 	}
 	for {
-		due, warmup := r.lastRoutine.Add(p.cfg.Interval), r.started.Add(warmupAfter)
-		warming := !r.warm && !warmup.After(due.Add(p.cfg.Interval/10))
+		due := r.lastRoutine.Add(p.cfg.Interval)
+		warmup := r.started.Add(warmupAfter)
+		// The warm-up snapshot replaces a routine one that would come shortly before it.
+		warming := !r.hasWarmup && !warmup.After(due.Add(p.cfg.Interval/10))
 		if warming {
 			due = warmup
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-r.emptied:
+		case <-r.directoryCreated:
 			p.routineSnapshot(profilestore.TriggerStart, false)
-		case <-p.surge:
+		case <-p.goroutinesDoubled:
 			p.routineSnapshot(profilestore.TriggerGoroutines, false)
 		case <-time.After(time.Until(due)):
 			r.lastRoutine = time.Now()
 			if warming {
-				r.warm = true
+				r.hasWarmup = true
 				p.routineSnapshot(profilestore.TriggerWarmup, p.forceGC())
 			} else {
 				p.routineSnapshot(profilestore.TriggerInterval, false)
@@ -96,15 +100,17 @@ func (p *profiler) onSchedule(ctx context.Context) {
 }
 
 // routineSnapshot takes every wanted profile but CPU. All except the heap are
-// rendered beforehand: a slow one must not hold the writer against a snapshot
-// under pressure.
+// rendered into memory first, so that a slow one does not keep a snapshot under
+// pressure waiting for the writer.
 func (p *profiler) routineSnapshot(trigger profilestore.Trigger, fresh bool) {
 	var sources []profilestore.Source
 	for _, kind := range profilestore.Kinds() {
 		profile := pprof.Lookup(string(kind))
+		if profile == nil || !p.cfg.takes(kind) {
+			continue
+		}
 		walksGoroutines := kind == profilestore.Goroutine || kind == profilestore.GoroutineLeak
 		switch {
-		case profile == nil || !p.cfg.takes(kind):
 		case kind == profilestore.Heap:
 			sources = append(sources, streamed(kind))
 		case walksGoroutines && !policy.RoomForGoroutines(p.probe.Sample(time.Now())):
@@ -115,7 +121,7 @@ func (p *profiler) routineSnapshot(trigger profilestore.Trigger, fresh bool) {
 			sources = append(sources, rendered(kind, &data))
 		}
 	}
-	p.store(trigger, fresh, sources...)
+	p.writeSnapshot(trigger, fresh, sources...)
 }
 
 // streamed writes at debug level 0, the only one that never stops the world for long.
@@ -130,7 +136,7 @@ func rendered(kind profilestore.Kind, data *bytes.Buffer) profilestore.Source {
 	}}
 }
 
-func (p *profiler) store(trigger profilestore.Trigger, fresh bool, sources ...profilestore.Source) {
+func (p *profiler) writeSnapshot(trigger profilestore.Trigger, fresh bool, sources ...profilestore.Source) {
 	if len(sources) == 0 {
 		return
 	}

@@ -34,7 +34,7 @@ func (p *profiler) profileCPU(ctx context.Context) {
 		case <-ctx.Done():
 		case <-due:
 			p.cpuSnapshot(ctx, profilestore.TriggerInterval)
-		case <-p.busy:
+		case <-p.cpuBusy:
 			p.cpuSnapshot(ctx, profilestore.TriggerCPU)
 		}
 	}
@@ -50,5 +50,5 @@ func (p *profiler) cpuSnapshot(ctx context.Context, trigger profilestore.Trigger
 	}
 	probe.Sleep(ctx, p.cfg.CPU.Duration)
 	pprof.StopCPUProfile()
-	p.store(trigger, false, rendered(profilestore.CPU, &data))
+	p.writeSnapshot(trigger, false, rendered(profilestore.CPU, &data))
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 )
 
-// retryEvery is the time between looks at the limit and the directory, and between tries of the port.
+// retryEvery is the time between checks of the limit and the directory, and between tries of the port.
 const retryEvery = 5 * time.Second
 
 // keepDirectory keeps the run's own directory in place. It opens no file of another
@@ -42,7 +42,7 @@ func (p *profiler) keepDirectory(ctx context.Context, tried func()) {
 func (p *profiler) openDirectory(tried func()) {
 	defer tried()
 	p.maintain()
-	p.announce()
+	p.logSettings()
 }
 
 // maintain makes the run's directory if it is missing, and brings run.json up to
@@ -59,19 +59,19 @@ func (p *profiler) maintain() {
 	})
 	created, err := p.run.writer.Ensure()
 	if created {
-		p.catching = false
+		p.crashOutputSet = false
 		p.run.pruned.Store(nil)
-		p.run.emptied.raise()
+		p.run.directoryCreated.raise()
 	}
-	if err == nil && !p.catching {
-		err = p.catchCrashes()
-		p.catching = err == nil
+	if err == nil && !p.crashOutputSet {
+		err = p.setCrashOutput()
+		p.crashOutputSet = err == nil
 	}
 	p.record(opDirectory, err)
 }
 
-// catchCrashes stays in force after Shutdown, since a reload can panic too.
-func (p *profiler) catchCrashes() error {
+// setCrashOutput stays in force after Shutdown, since a reload can panic too.
+func (p *profiler) setCrashOutput() error {
 	f, err := p.run.writer.CrashFile()
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (p *profiler) recordEnd(context.Context) {
 	}
 }
 
-func (p *profiler) announce() {
+func (p *profiler) logSettings() {
 	limit := p.probe.Environment().Limit
 	p.set.Logger.Info("Recording snapshots",
 		zap.String("directory", p.directory), zap.String("run", p.run.writer.ID()),

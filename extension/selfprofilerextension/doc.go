@@ -5,4 +5,9 @@
 
 // Package selfprofilerextension writes profiles of the collector to disk, above
 // all as it nears its memory limit, and says on the next start why it died.
+//
+// Each job in jobs.go has a goroutine. The memory watch (watch.go) measures with
+// internal/probe, asks internal/policy whether a snapshot is due, and wakes the job
+// that takes it (capture.go, cpu.go). Other jobs keep the directory (directory.go,
+// retention.go), log post-mortems (report.go) and serve HTTP (server.go).
 package selfprofilerextension

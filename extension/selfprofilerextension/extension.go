@@ -39,14 +39,19 @@ type profiler struct {
 	// directoryLogger adds the directory to each line.
 	directoryLogger *zap.Logger
 
-	// What one job asks of another.
-	memoryStep, surge, busy, written, maintained, leaking, ready, worked signal
+	// The memory watch raises these to ask for a snapshot, or for the warning of a leak.
+	memoryStep, goroutinesDoubled, cpuBusy, leaking signal
+	// After each snapshot, written has the directory checked, and then maintained has it pruned.
+	written, maintained signal
+	// ready says that the collector has started all extensions.
+	ready signal
 	// refusing takes the type of a component that has begun to refuse data.
 	refusing chan profilestore.Trigger
 
-	// alarm takes the CPU time after which the watcher wants worked.
-	alarm chan time.Duration
-	// sleepCPU is a field because a fake clock cannot see a thread in the kernel.
+	// The memory watch sends a CPU time to cpuTimeout, and cpuTimeUsed wakes it once the process has used that.
+	cpuTimeout  chan time.Duration
+	cpuTimeUsed signal
+	// Tests replace sleepCPU, since their fake clock cannot wake a thread that sleeps in the kernel.
 	sleepCPU func(context.Context, time.Duration)
 
 	// Start sets these before it spawns a job.
@@ -61,8 +66,8 @@ type profiler struct {
 	tasks     []task
 	undoRates []func()
 
-	// catching says that a crash would be written to the run's directory.
-	catching bool
+	// crashOutputSet says that a crash would be written to the run's directory.
+	crashOutputSet bool
 	// watcherPanic limits Changed to one error in the log.
 	watcherPanic sync.Once
 }
@@ -85,9 +90,10 @@ func newProfiler(set extension.Settings, cfg *Config) (*profiler, error) {
 	p := &profiler{cfg: cfg, set: set, directory: absolute(cfg.Directory), telemetry: telemetry}
 	p.directoryLogger = set.Logger.With(zap.String("directory", p.directory))
 	p.health = health.NewTracker(p.directoryLogger, quietFor)
-	p.alarm, p.sleepCPU = make(chan time.Duration, 1), probe.SleepCPU
+	p.cpuTimeout = make(chan time.Duration, 1)
+	p.sleepCPU = probe.SleepCPU
 	p.refusing = make(chan profilestore.Trigger, 1)
-	for _, s := range []*signal{&p.memoryStep, &p.surge, &p.busy, &p.written, &p.maintained, &p.leaking, &p.ready, &p.worked} {
+	for _, s := range []*signal{&p.memoryStep, &p.goroutinesDoubled, &p.cpuBusy, &p.written, &p.maintained, &p.leaking, &p.ready, &p.cpuTimeUsed} {
 		*s = make(signal, 1)
 	}
 	return p, nil
@@ -113,16 +119,16 @@ func (p *profiler) Start(ctx context.Context, host component.Host) error {
 	var firstSteps []task
 	if server != nil {
 		// Several extensions may serve one directory, so each has a job of its own.
-		listening, tried := step(jobHTTP + job(" of "+p.set.ID.String()))
+		listening, tried := newTask(jobHTTP + job(" of "+p.set.ID.String()))
 		start(listening.job, func(ctx context.Context) { p.serve(ctx, server, tried) })
 		firstSteps = append(firstSteps, listening)
 	}
 	p.reloads, p.recording = p.run.hold()
 	if p.recording {
 		if p.run.writer == nil {
-			p.run.writer = profilestore.NewWriter(p.directory, p.describe())
+			p.run.writer = profilestore.NewWriter(p.directory, p.runInfo())
 		}
-		opening, tried := step(jobDirectory)
+		opening, tried := newTask(jobDirectory)
 		start(jobDirectory, func(ctx context.Context) { p.keepDirectory(ctx, tried) })
 		firstSteps = append(firstSteps, opening)
 	}
@@ -134,7 +140,7 @@ func (p *profiler) Start(ctx context.Context, host component.Host) error {
 	}
 
 	start(jobWatch, p.watch)
-	start(jobCPUTimer, p.timeWork)
+	start(jobCPUTimer, p.runCPUTimer)
 	start(jobPressure, p.onPressure)
 	start(jobRoutine, p.onSchedule)
 	start(jobCPU, p.profileCPU)
@@ -143,8 +149,8 @@ func (p *profiler) Start(ctx context.Context, host component.Host) error {
 	return p.observeGauges()
 }
 
-// Ready comes after every extension's Start, where the pprof extension
-// overwrites the rates and may claim the CPU profiler.
+// Ready sets the profile rates and allows CPU profiles. Start is too early for both, since
+// the pprof extension's own Start overwrites the rates and may take the CPU profiler.
 func (p *profiler) Ready() error {
 	defer p.recoverPanic(jobLifecycle)
 	if rate := p.cfg.BlockProfileFraction; rate > 0 {
@@ -174,8 +180,8 @@ func (p *profiler) NotReady() error {
 	return nil
 }
 
-// Changed runs under the collector's status lock, so it only signals. For the
-// same reason its panic is logged without a status.
+// Changed runs under the collector's status lock, so it only wakes a job. A panic
+// here is logged without a status, since reporting one would need that lock.
 func (p *profiler) Changed(source *componentstatus.InstanceID, event *componentstatus.Event) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -209,7 +215,7 @@ func (p *profiler) Shutdown(context.Context) error {
 		undo()
 	}
 
-	// A last step that has not begun when the wait is over must not run after the next Start.
+	// Canceling keeps a last step that has not begun by the end of the wait from running after the next Start.
 	waiting, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	if p.recording {

@@ -307,14 +307,14 @@ func TestAMissingAuthenticatorFailsTheStart(t *testing.T) {
 
 func TestHighCPUTakesAProfileOnlyWhenTheProfilerIsFree(t *testing.T) {
 	r := start(t, t.TempDir(), roomy+", profiles: [cpu], cpu: {interval: 0s, duration: 100ms}")
-	r.busy.raise()
+	r.cpuBusy.raise()
 	require.NoError(t, pprof.StartCPUProfile(io.Discard), "it must be free until Ready")
 	require.NoError(t, r.Ready())
 	require.Eventually(t, func() bool { return r.value("profiles_skipped") == 1 }, time.Minute, 10*time.Millisecond)
 	require.Error(t, pprof.StartCPUProfile(io.Discard), "it must not stop a profile that it did not start")
 	pprof.StopCPUProfile()
 
-	r.busy.raise()
+	r.cpuBusy.raise()
 	require.Eventually(t, func() bool { return r.value("snapshots") == 1 }, time.Minute, 10*time.Millisecond)
 	assert.Equal(t, []string{"cpu [cpu]"}, r.history())
 }

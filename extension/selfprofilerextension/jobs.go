@@ -45,8 +45,8 @@ type task struct {
 	done <-chan struct{}
 }
 
-// step returns a task that is done once finish has been called.
-func step(name job) (t task, finish func()) {
+// newTask returns a task that is done once finish has been called.
+func newTask(name job) (t task, finish func()) {
 	done := make(chan struct{})
 	return task{name, done}, sync.OnceFunc(func() { close(done) })
 }
@@ -58,7 +58,7 @@ func step(name job) (t task, finish func()) {
 // to end. So reloads leave at most one goroutine behind for each job, and each job
 // resumes when the disk does.
 func (p *profiler) spawn(ctx context.Context, name job, work func(context.Context)) task {
-	t, finish := step(name)
+	t, finish := newTask(name)
 	go func() {
 		defer finish()
 		defer p.recoverPanic(name)

@@ -27,12 +27,12 @@ const (
 
 // report logs how earlier runs died, and later warns of a leak. It alone parses profiles.
 func (p *profiler) report(ctx context.Context) {
-	if !p.run.lookedBack {
-		p.lookBack(ctx)
-		p.run.lookedBack = ctx.Err() == nil
+	if !p.run.reportedEarlierRuns {
+		p.reportEarlierRuns(ctx)
+		p.run.reportedEarlierRuns = ctx.Err() == nil
 	}
 	for {
-		if leak := p.run.untold.Swap(nil); leak != nil {
+		if leak := p.run.unloggedLeak.Swap(nil); leak != nil {
 			p.warnOfLeak(leak)
 		}
 		select {
@@ -43,7 +43,7 @@ func (p *profiler) report(ctx context.Context) {
 	}
 }
 
-func (p *profiler) lookBack(ctx context.Context) {
+func (p *profiler) reportEarlierRuns(ctx context.Context) {
 	defer p.recoverPanic(jobReport)
 	defer p.watchForStall(jobReport)()
 	store, err := profilestore.Open(p.directory)
@@ -52,7 +52,7 @@ func (p *profiler) lookBack(ctx context.Context) {
 	}
 	defer store.Close()
 	// What cannot be stored or listed now is tried again by the next run.
-	_ = store.Settle()
+	_ = store.RecordOOMCounts()
 	ids, _ := store.RunIDs()
 	for _, id := range ids {
 		if ctx.Err() != nil {
@@ -60,13 +60,13 @@ func (p *profiler) lookBack(ctx context.Context) {
 		}
 		// On a slow disk this run may not have its lock yet, and would look dead.
 		if id != p.run.writer.ID() {
-			p.lookAt(store, id)
+			p.reportEarlierRun(store, id)
 		}
 	}
 }
 
-// lookAt logs the death of one run, unless that is done. A panic costs that run's report alone.
-func (p *profiler) lookAt(store *profilestore.Store, id string) {
+// reportEarlierRun logs the death of one run, unless that is done. A panic costs that run's report alone.
+func (p *profiler) reportEarlierRun(store *profilestore.Store, id string) {
 	defer p.recoverPanic(jobReport)
 	run, err := store.Summary(id)
 	if err != nil || run.Outcome == profilestore.Running {
@@ -107,7 +107,7 @@ func (p *profiler) logPostMortem(store *profilestore.Store, run *profilestore.Ru
 	p.set.Logger.Warn("An earlier run of the collector died", fields...)
 }
 
-// unreadField stands in the place of the suspects.
+// unreadField says why the log record has no suspects, and how to get them.
 func (p *profiler) unreadField(id, reason string) zap.Field {
 	return zap.String("problems", fmt.Sprintf("The profiles were not read, as %s. For the suspects, run \"bulkhead profiles report\" on %s", reason, filepath.Join(p.directory, id)))
 }
@@ -128,7 +128,7 @@ func (p *profiler) leakSuspects() (fields []zap.Field) {
 	id := p.run.writer.ID()
 	// The run's own profiles take a few MiB to read, far less than a damaged file can.
 	const needed = 16 * mib
-	// A leak is about to bring the next collection anyway, so the growth until then does not count.
+	// During a leak the heap grows until the next GC with or without this work, so that growth is not counted.
 	if policy.Headroom(p.probe.Sample(time.Now()), 0) < needed {
 		return []zap.Field{p.unreadField(id, "the collector is too near its memory limit")}
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 )
 
-// pruning is how the last one left the store.
+// pruning is the state of the store after the last pruning.
 type pruning struct {
 	at   time.Time
 	size int64
-	// written is the writer's count as it began.
+	// written is what the run had written when that pruning began.
 	written int64
 }
 
@@ -26,7 +26,7 @@ func (p *profiler) retention() profilestore.Retention {
 
 // keepInBounds prunes the directory as snapshots fill it.
 func (p *profiler) keepInBounds(ctx context.Context) {
-	// In a crash loop there may be no later chance.
+	// In a crash loop the process may not live until the next pruning.
 	p.prune(ctx)
 	for {
 		select {
@@ -34,7 +34,8 @@ func (p *profiler) keepInBounds(ctx context.Context) {
 			return
 		case <-p.maintained:
 		}
-		// Pruning may be what a full disk needs, and it alone clears its own failure.
+		// A snapshot may have failed for a full disk, which pruning can mend. And a failed
+		// pruning stays in the status until one succeeds.
 		last := p.run.pruned.Load()
 		if last == nil || p.failing(opSnapshot) || p.failing(opRetention) || policy.PruneDue(p.retention(), last.size, p.run.writer.Written()-last.written, time.Since(last.at)) {
 			p.prune(ctx)
@@ -49,7 +50,9 @@ func (p *profiler) prune(context.Context) {
 		return // maintain reports it.
 	}
 	defer store.Close()
-	keep, now, written := p.retention(), time.Now(), p.run.writer.Written()
+	keep := p.retention()
+	now := time.Now()
+	written := p.run.writer.Written()
 	pruned, err := store.Prune(p.run.writer.ID(), keep, now)
 	p.run.pruned.Store(&pruning{at: now, size: pruned.Size, written: written})
 	for reason, count := range pruned.Deleted {

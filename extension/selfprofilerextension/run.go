@@ -33,37 +33,37 @@ var runs = struct {
 type run struct {
 	writer  *profilestore.Writer
 	started time.Time
-	// emptied says that the run's directory is new, and needs a baseline.
-	emptied signal
+	// directoryCreated says that the run's directory is new, and needs a baseline.
+	directoryCreated signal
 
-	// runs guards these.
+	// The mutex of runs guards these.
 	held   bool
 	starts int
 	locks  map[job]chan struct{}
 
-	// The watcher's.
+	// These belong to jobWatch.
 	memory     policy.Memory
 	goroutines policy.Goroutines
 	cpu        policy.CPU
 	trend      policy.Trend
 	traced     profilestore.Sample
-	// The pressure loop's.
+	// This belongs to jobPressure.
 	limiter policy.Limiter
-	// The routine loop's.
-	hasBaseline, warm bool
-	lastRoutine       time.Time
-	// The CPU loop's.
+	// These belong to jobRoutine.
+	hasBaseline, hasWarmup bool
+	lastRoutine            time.Time
+	// This belongs to jobCPU.
 	lastCPU time.Time
-	// The reporter's.
-	lookedBack  bool
-	postMortems int
+	// These belong to jobReport.
+	reportedEarlierRuns bool
+	postMortems         int
 
 	// snapshotAt is the run's age at its last snapshot.
 	snapshotAt atomic.Int64
 	previous   atomic.Pointer[profilestore.Outcome]
 	pruned     atomic.Pointer[pruning]
-	// leak is the one under way, and untold one that the log has yet to hear of.
-	leak, untold atomic.Pointer[policy.Leak]
+	// leak is the leak that is under way, and unloggedLeak is one that jobReport has yet to log.
+	leak, unloggedLeak atomic.Pointer[policy.Leak]
 }
 
 func runIn(directory string) *run {
@@ -72,7 +72,7 @@ func runIn(directory string) *run {
 	r := runs.byDirectory[directory]
 	if r == nil {
 		now := time.Now()
-		r = &run{started: now, lastRoutine: now, lastCPU: now, emptied: make(signal, 1), locks: map[job]chan struct{}{}}
+		r = &run{started: now, lastRoutine: now, lastCPU: now, directoryCreated: make(signal, 1), locks: map[job]chan struct{}{}}
 		runs.byDirectory[directory] = r
 	}
 	return r
@@ -114,8 +114,8 @@ func absolute(directory string) string {
 	return directory
 }
 
-// describe holds no config value and no environment variable.
-func (p *profiler) describe() profilestore.Info {
+// runInfo describes the run for run.json. It must hold no config value and no environment variable.
+func (p *profiler) runInfo() profilestore.Info {
 	host, _ := os.Hostname() // It is only shown.
 	env := p.probe.Environment()
 	return profilestore.Info{

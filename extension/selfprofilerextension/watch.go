@@ -12,80 +12,84 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 )
 
-// watch looks at memory and raises the triggers. It takes no profile itself, so
+// watch polls memory and raises the triggers. It takes no profile itself, so
 // the trace goes on through a slow GC, up to the kill.
 func (p *profiler) watch(ctx context.Context) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	var pace policy.Pace
-	var slowAt time.Time
+	var trendsAt time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-timer.C:
-		case <-p.worked:
+		case <-p.cpuTimeUsed:
 		}
 		s := p.probe.Sample(time.Now())
-		p.act(p.run.memory.Observe(s, p.probe.Environment().Limit.Source), p.memoryStep, profilestore.Heap)
-		p.act(p.run.goroutines.Observe(s.Time, s.Goroutines), p.surge, profilestore.Goroutine)
+		p.applyDecision(p.run.memory.Observe(s, p.probe.Environment().Limit.Source), p.memoryStep, profilestore.Heap)
+		p.applyDecision(p.run.goroutines.Observe(s.Time, s.Goroutines), p.goroutinesDoubled, profilestore.Goroutine)
 		if policy.WorthTracing(p.run.traced, s) {
 			p.run.traced = s
 			_ = p.run.writer.Trace(s) // maintain writes it again, and reports a failure.
 		}
-		if s.Time.Sub(slowAt) >= time.Second {
-			slowAt = s.Time
+		if s.Time.Sub(trendsAt) >= time.Second {
+			trendsAt = s.Time
 			p.watchTrends(s)
 		}
 		wait := pace.Observe(s)
 		timer.Reset(wait.Wall)
 		select {
-		case p.alarm <- wait.CPU:
+		case p.cpuTimeout <- wait.CPU:
 		default:
 		}
 	}
 }
 
-// timeWork wakes the watcher once the process has used the CPU time that it asked for.
-func (p *profiler) timeWork(ctx context.Context) {
+// runCPUTimer wakes the memory watch once the process has used the CPU time that it asked for.
+func (p *profiler) runCPUTimer(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case work := <-p.alarm:
-			earliest := time.Now().Add(policy.BusyLook)
+		case work := <-p.cpuTimeout:
+			earliest := time.Now().Add(policy.MinBusyPoll)
 			p.sleepCPU(ctx, work)
 			probe.Sleep(ctx, time.Until(earliest))
 		}
-		// What was asked meanwhile is out of date: the look that follows asks again.
+		// A timeout that was sent during the sleep is out of date. The next poll sends a new one.
 		select {
-		case <-p.alarm:
+		case <-p.cpuTimeout:
 		default:
 		}
-		p.worked.raise()
+		p.cpuTimeUsed.raise()
 	}
 }
 
 func (p *profiler) watchTrends(s profilestore.Sample) {
-	p.act(p.run.cpu.Observe(s.Time, p.probe.CPUTime(), p.probe.Environment().Cores), p.busy, profilestore.CPU)
+	p.applyDecision(p.run.cpu.Observe(s.Time, p.probe.CPUTime(), p.probe.Environment().Cores), p.cpuBusy, profilestore.CPU)
 	leak, leaking := p.run.trend.Observe(s.Time, s.HeapLive, p.probe.HeapCeiling(s))
 	if !leaking {
 		p.run.leak.Store(nil)
 		return
 	}
-	if p.run.leak.Store(new(leak)); leak.New {
-		p.run.untold.Store(new(leak))
+	p.run.leak.Store(new(leak))
+	if leak.New {
+		p.run.unloggedLeak.Store(new(leak))
 		p.leaking.raise()
 	}
 }
 
-// act passes a verdict on, unless the profile that it calls for is not wanted.
-func (p *profiler) act(verdict policy.Verdict, job signal, kind profilestore.Kind) {
-	switch {
-	case verdict == policy.Quiet || !p.cfg.takes(kind):
-	case verdict == policy.Capture:
-		job.raise()
-	default:
+// applyDecision raises the signal for a snapshot, or counts that it was over budget.
+// It does neither if the config does not ask for that kind of profile.
+func (p *profiler) applyDecision(decision policy.Decision, snapshot signal, kind profilestore.Kind) {
+	if !p.cfg.takes(kind) {
+		return
+	}
+	switch decision {
+	case policy.Capture:
+		snapshot.raise()
+	case policy.OverBudget:
 		p.countSkipped(kind, skipBudget)
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// Cgroup identifies a run's own memory cgroup. Kubernetes and systemd make a
-// new one at the same path on restart, which the inode tells apart.
+// Cgroup identifies a run's own memory cgroup. On a restart, Kubernetes and systemd
+// make a new one at the same path, so the path alone does not identify it.
 type Cgroup struct {
 	Version int    `json:"version"`
 	Dir     string `json:"dir"`
@@ -46,7 +46,7 @@ func ReadCgroup(version int, dir string) (Cgroup, bool) {
 	return Cgroup{}, false
 }
 
-// killsNow returns the counter of this very cgroup, or nil if it is gone or out of sight.
+// killsNow returns the count of OOM kills. It is nil if the cgroup cannot be seen from here, or another has taken its path.
 func (c Cgroup) killsNow() *int64 {
 	if c.Dir == "" {
 		return nil

@@ -13,4 +13,8 @@
 // Export and Prune therefore take bounded memory, whatever a run's folder holds.
 //
 // docs/formats/snapshots.md describes every file.
+//
+// The packages below this one read in this order: decode streams a profile, suspect
+// sums it by component, report explains a run, and bundle and web carry it elsewhere.
+// filelock, health and text are small helpers, and storetest makes stores for tests.
 package profilestore

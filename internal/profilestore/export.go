@@ -75,8 +75,8 @@ func (e exporter) skip(name string, err error) {
 	}
 }
 
-// copySnapshot copies the details last, as a Writer does, so that in a copy that
-// is cut short no snapshot looks complete while it is not.
+// copySnapshot copies the details file last, as a Writer does. That file marks a snapshot
+// as complete, so a copy that is cut short must not have it without the profiles.
 func (e exporter) copySnapshot(id string, snapshot storedSnapshot) error {
 	var details string
 	for _, f := range snapshot.files {
@@ -104,9 +104,9 @@ func (e exporter) copyStart(name string, limit int64) error {
 }
 
 // copyProfile reads the whole file before it adds any of it, as an archive cannot
-// take back a file that fails halfway. It keeps the start, which is all of an ordinary
-// profile, and reads only the rest again. Linux counts a page that is read twice
-// in the container's working set, which would otherwise grow by the whole store.
+// take back a file that fails halfway. The first MiB, which is all of an ordinary
+// profile, stays in memory and is not read again. Linux adds a page that is read twice
+// to the container's working set, which would otherwise grow by the size of the store.
 func (e exporter) copyProfile(name string) error {
 	const maxHeadSize = 1 << 20
 	f, err := e.store.Open(name)

@@ -117,14 +117,14 @@ func (s *Store) eachStored(id string, from int64, visit func(storedSnapshot) err
 		}
 		return visit(current)
 	}
-	err := ascending(entries, compare, listBatch, func(e entry) error {
+	err := visitInOrder(entries, compare, listBatch, func(e entry) error {
 		snapshot, kind, ok := parseSnapshotFile(e.name)
 		if !ok {
 			return nil
 		}
 		info, err := lstat(e.name)
 		if err != nil || !info.Mode().IsRegular() {
-			return nil // It is foreign, or was deleted meanwhile.
+			return nil // It is not one of the store's files, or was deleted meanwhile.
 		}
 		if snapshot.name != current.name || len(current.files) == maxSnapshotFiles {
 			if err := flush(); err != nil {

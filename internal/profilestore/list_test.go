@@ -16,7 +16,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestAscendingEqualsSorting(t *testing.T) {
+func TestVisitInOrderEqualsSorting(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		items := rapid.SliceOfNDistinct(rapid.Int(), 0, 100, rapid.ID).Draw(t, "items")
 		source := func(add func(int)) error {
@@ -26,7 +26,7 @@ func TestAscendingEqualsSorting(t *testing.T) {
 			return nil
 		}
 		var got []int
-		require.NoError(t, ascending(source, cmp.Compare, rapid.IntRange(1, 20).Draw(t, "batch"), func(item int) error {
+		require.NoError(t, visitInOrder(source, cmp.Compare, rapid.IntRange(1, 20).Draw(t, "batch"), func(item int) error {
 			got = append(got, item)
 			return nil
 		}))

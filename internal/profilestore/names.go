@@ -90,8 +90,8 @@ func (t Trigger) tag() string {
 }
 
 func triggerOf(tag string) Trigger {
-	for trigger, its := range triggerTags {
-		if its == tag {
+	for trigger, candidate := range triggerTags {
+		if candidate == tag {
 			return trigger
 		}
 	}
@@ -116,7 +116,8 @@ func snapshotName(at time.Time, seq int64, trigger Trigger) string {
 	return fmt.Sprintf("%s-%06d-%s", at.UTC().Format(timeLayout), seq, trigger.tag())
 }
 
-// seqOf is the quick part of parseSnapshotFile, for putting names in order. It passes some foreign names.
+// seqOf reads the Seq in a file's name, for sorting. It is quicker than
+// parseSnapshotFile, and accepts some names that parseSnapshotFile refuses.
 func seqOf(name string) (seq int64, ok bool) {
 	if len(name) <= len(timeLayout) || name[len(timeLayout)] != '-' {
 		return 0, false

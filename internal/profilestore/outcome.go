@@ -28,28 +28,28 @@ func (o Outcome) Died() bool { return o != Running && o != Clean }
 const (
 	// nearLimit is the share of the limit from which a kill is put down to memory.
 	nearLimit = 0.85
-	// A run was heading for the limit if it had used headingFrom of it, and its
-	// growth over the last headingWindow would use the rest within headingHorizon.
+	// A kill is also put down to memory if the run had used the share headingFrom of the
+	// limit, and at its growth of the last headingWindow would reach it within headingHorizon.
 	headingFrom    = 0.5
 	headingWindow  = 2 * time.Second
 	headingHorizon = 2 * time.Second
 )
 
-// observation is what only a process on the run's host can find out. It is
-// kept in observed.json, for later and for copies of the store.
+// observation is what only a process on the run's host can find out. It is kept in
+// observed.json, so that it is still known after the cgroup has gone, or on another host.
 type observation struct {
 	Alive bool `json:"alive"`
-	// Doubt is why the lock could not be probed. Alive is then a guess.
-	Doubt string `json:"doubt,omitempty"`
+	// ProbeError is why the lock could not be probed. Alive is then a guess.
+	ProbeError string `json:"doubt,omitempty"`
 	// OOMKills is the counter of the run's cgroup after its death, if that survived.
 	OOMKills *int64 `json:"oom_kills,omitempty"`
 }
 
-// judge is the one place that decides an outcome.
-func judge(r *Run) (Outcome, []string) {
+// decideOutcome is the one place that decides an outcome.
+func decideOutcome(r *Run) (Outcome, []string) {
 	seen := r.observed
 	switch {
-	case seen.Alive && seen.Doubt == "":
+	case seen.Alive && seen.ProbeError == "":
 		return Running, []string{"The process holds the run's lock."}
 	case r.Traceback != "":
 		first, _, _ := strings.Cut(strings.TrimSpace(r.Traceback), "\n")
@@ -57,11 +57,11 @@ func judge(r *Run) (Outcome, []string) {
 	case !r.Ended.IsZero():
 		return Clean, []string{"The collector shut down at " + r.Ended.UTC().Format(time.RFC3339) + "."}
 	case seen.Alive:
-		return Running, []string{fmt.Sprintf("The run has recorded no end, and its lock cannot be probed (%q), so it may be dead.", seen.Doubt)}
+		return Running, []string{fmt.Sprintf("The run has recorded no end, and its lock cannot be probed (%q), so it may be dead.", seen.ProbeError)}
 	}
 
 	evidence := []string{"The process is gone, and left neither a clean end nor a traceback."}
-	pressed, memory := memorySign(r.Samples())
+	shortOfMemory, memory := memoryEvidence(r.Samples())
 	evidence = append(evidence, memory)
 	switch {
 	case seen.OOMKills != nil && *seen.OOMKills > r.Cgroup.OOMKills:
@@ -73,14 +73,14 @@ func judge(r *Run) (Outcome, []string) {
 	default:
 		evidence = append(evidence, "It had no cgroup that counts OOM kills.")
 	}
-	if pressed {
+	if shortOfMemory {
 		return LikelyOOM, evidence
 	}
 	return Killed, evidence
 }
 
-// memorySign says whether the last samples point at the limit, and describes them.
-func memorySign(samples []Sample) (pressed bool, sentence string) {
+// memoryEvidence says whether the last samples point at the limit, and describes them.
+func memoryEvidence(samples []Sample) (shortOfMemory bool, sentence string) {
 	if len(samples) == 0 {
 		return false, "It left no record of its memory."
 	}
@@ -93,8 +93,8 @@ func memorySign(samples []Sample) (pressed bool, sentence string) {
 	if share >= nearLimit {
 		return true, sentence + "."
 	}
-	// Any sample of the window may be where the climb began. The one before the
-	// window counts too, as a quiet process is sampled seldom.
+	// The growth may have begun at any sample of the window, so the fastest rate counts.
+	// So does the last sample before the window, as a quiet process is seldom sampled.
 	var rate float64
 	for i := len(samples) - 2; i >= 0; i-- {
 		span := last.Time.Sub(samples[i].Time)

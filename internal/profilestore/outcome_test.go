@@ -43,11 +43,11 @@ func TestOutcomes(t *testing.T) {
 		"a kill during a fast climb":      {Run{Trace: usage(100*time.Millisecond, 30, 45, 60)}, LikelyOOM, "1500 MiB a second"},
 		"a counter that rose":             {Run{observed: observation{OOMKills: new(int64(1))}}, OOMKilled, "from 0 to 1"},
 		"a supervisor's kill":             {Run{Trace: usage(0, 99), observed: observation{OOMKills: new(int64(0))}}, LikelyOOM, "counted no OOM kill"},
-		"a lock that cannot be probed":    {Run{Trace: usage(0, 99), observed: observation{Alive: true, Doubt: "no locks"}}, Running, "may be dead"},
-		"the same, but after a clean end": {Run{Info: ended, observed: observation{Alive: true, Doubt: "no locks"}}, Clean, "shut down"},
+		"a lock that cannot be probed":    {Run{Trace: usage(0, 99), observed: observation{Alive: true, ProbeError: "no locks"}}, Running, "may be dead"},
+		"the same, but after a clean end": {Run{Info: ended, observed: observation{Alive: true, ProbeError: "no locks"}}, Clean, "shut down"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			outcome, evidence := judge(&c.run)
+			outcome, evidence := decideOutcome(&c.run)
 			assert.Equal(t, c.want, outcome)
 			assert.Contains(t, strings.Join(evidence, " "), c.evidence)
 		})
@@ -78,20 +78,20 @@ func TestACgroupMadeAnewSaysNothingOfTheOldRun(t *testing.T) {
 	assert.Equal(t, LikelyOOM, read(t, dir, w).Outcome)
 }
 
-func TestSettleFixesTheOutcomeAgainstLaterKills(t *testing.T) {
+func TestARecordedOOMCountIgnoresLaterKills(t *testing.T) {
 	dir, cgroupDir := t.TempDir(), t.TempDir()
 	w := dieInCgroup(t, dir, cgroupDir)
-	require.NoError(t, openStore(t, dir).Settle())
+	require.NoError(t, openStore(t, dir).RecordOOMCounts())
 	put(t, "oom_kill 4\n", cgroupDir, "memory.events")
-	require.NoError(t, openStore(t, dir).Settle())
+	require.NoError(t, openStore(t, dir).RecordOOMCounts())
 	assert.Equal(t, LikelyOOM, read(t, dir, w).Outcome)
 }
 
-func TestSettleKeepsAKillAfterItsCgroupIsGone(t *testing.T) {
+func TestARecordedOOMCountOutlivesItsCgroup(t *testing.T) {
 	dir, cgroupDir := t.TempDir(), t.TempDir()
 	w := dieInCgroup(t, dir, cgroupDir)
 	put(t, "oom_kill 4\n", cgroupDir, "memory.events")
-	require.NoError(t, openStore(t, dir).Settle())
+	require.NoError(t, openStore(t, dir).RecordOOMCounts())
 	require.NoError(t, os.RemoveAll(cgroupDir))
 	assert.Equal(t, OOMKilled, read(t, dir, w).Outcome)
 }

@@ -18,7 +18,7 @@ const (
 	blockSize = 4 << 10
 	// maxCrashSize is what a dead run keeps of its traceback, which lists every goroutine after a fatal error.
 	maxCrashSize = 128 << 10
-	// abandonedAfter is how long a run that cannot be probed for want of files must lie untouched to count as dead.
+	// A run without its lock file or run.json may be just starting. It counts as dead once it is unchanged for abandonedAfter.
 	abandonedAfter = 10 * time.Minute
 )
 
@@ -41,15 +41,15 @@ func (s *Store) Prune(ownID string, keep Retention, now time.Time) (Pruned, erro
 	if err != nil {
 		return Pruned{}, err
 	}
-	var runs []*keptRun
+	var runs []*runStats
 	for _, id := range slices.Backward(ids) {
-		if r := s.survey(id, id == ownID, now); r != nil {
+		if r := s.measureRun(id, id == ownID, now); r != nil {
 			runs = append(runs, r)
 		}
 	}
 	result := Pruned{Deleted: map[Reason]int{}}
-	w := sweeper{Retention: keep, now: now, remove: func(v victim, why Reason) bool {
-		deleted, failed := s.remove(v)
+	p := pruner{Retention: keep, now: now, remove: func(c candidate, why Reason) bool {
+		deleted, failed := s.remove(c)
 		if deleted > 0 {
 			result.Deleted[why] += deleted
 		}
@@ -58,18 +58,18 @@ func (s *Store) Prune(ownID string, keep Retention, now time.Time) (Pruned, erro
 		}
 		return failed == nil
 	}}
-	result.Size = w.sweep(runs)
+	result.Size = p.prune(runs)
 	return result, err
 }
 
-// survey measures a run, and clears away what a dead one left half done.
-func (s *Store) survey(id string, isOwn bool, now time.Time) *keptRun {
+// measureRun returns nil for a run that has gone or cannot be listed. In a dead
+// run it also deletes temporary files, and cuts the traceback to maxCrashSize.
+func (s *Store) measureRun(id string, isOwn bool, now time.Time) *runStats {
 	info, infoErr := s.readInfo(id)
-	// A run without run.json may be about to take its lock.
 	alive, probeErr := s.probe(id)
-	unclaimed := errors.Is(infoErr, fs.ErrNotExist) || errors.Is(probeErr, fs.ErrNotExist)
+	incomplete := errors.Is(infoErr, fs.ErrNotExist) || errors.Is(probeErr, fs.ErrNotExist)
 
-	r := &keptRun{id: id, size: blockSize, died: info.Ended.IsZero()}
+	r := &runStats{id: id, size: blockSize, died: info.Ended.IsZero()}
 	r.started, _ = parseRunID(id)
 	r.last = r.started
 	var listErr error
@@ -86,28 +86,26 @@ func (s *Store) survey(id string, isOwn bool, now time.Time) *keptRun {
 
 	switch {
 	case isOwn:
-		r.tenure = own
+		r.ownership = own
 	case info.Format > Format || probeErr != nil && !errors.Is(probeErr, fs.ErrNotExist):
-		r.tenure = untouchable
+		r.ownership = protected
 	case alive:
-		r.tenure = neighbour
-	case unclaimed && now.Sub(s.touched(r)) < abandonedAfter:
-		r.tenure = untouchable
-	case unclaimed && infoErr != nil && r.snapshots == 0:
-		_, _ = s.remove(victim{run: r}) // Foreign files may keep the directory there.
+		r.ownership = neighbour
+	case incomplete && now.Sub(s.lastModified(r)) < abandonedAfter:
+		r.ownership = protected
+	case incomplete && infoErr != nil && r.snapshots == 0:
+		_, _ = s.remove(candidate{run: r}) // Foreign files may keep the directory there.
 		return nil
 	}
 	err := s.eachOtherFile(id, func(f fs.FileInfo) {
-		name, size := f.Name(), f.Size()
-		switch {
-		case r.tenure != dead:
-		case strings.HasPrefix(name, tempPrefix) && s.root.Remove(path.Join(id, name)) == nil:
-			size = 0
-		case name == crashFile && size > maxCrashSize && s.truncate(path.Join(id, name), maxCrashSize) == nil:
-			size = maxCrashSize
+		size := f.Size()
+		if r.ownership == dead {
+			size = s.cleanUp(id, f)
 		}
 		r.size += blocks(size)
-		r.died = r.died || name == crashFile && size > 0
+		if f.Name() == crashFile && size > 0 {
+			r.died = true
+		}
 	})
 	if err != nil {
 		return nil
@@ -115,8 +113,24 @@ func (s *Store) survey(id string, isOwn bool, now time.Time) *keptRun {
 	return r
 }
 
-// touched is the time of the run's last snapshot, or of a later change to its other files.
-func (s *Store) touched(r *keptRun) time.Time {
+// cleanUp deletes or shortens a file of a dead run, if it should, and returns the size that is left.
+func (s *Store) cleanUp(id string, f fs.FileInfo) int64 {
+	name := path.Join(id, f.Name())
+	switch {
+	case strings.HasPrefix(f.Name(), tempPrefix):
+		if err := s.root.Remove(name); err == nil {
+			return 0
+		}
+	case f.Name() == crashFile && f.Size() > maxCrashSize:
+		if err := s.truncate(name, maxCrashSize); err == nil {
+			return maxCrashSize
+		}
+	}
+	return f.Size()
+}
+
+// lastModified is the time of the run's last snapshot, or of a later change to its other files.
+func (s *Store) lastModified(r *runStats) time.Time {
 	latest := r.last
 	// The caller lists these files again, and sees a failure then.
 	_ = s.eachOtherFile(r.id, func(f fs.FileInfo) {
@@ -137,9 +151,9 @@ func (s *Store) truncate(name string, size int64) error {
 	return errors.Join(f.Truncate(size), f.Close())
 }
 
-// remove deletes a victim's files, and counts the snapshots among them.
-func (s *Store) remove(v victim) (snapshots int, err error) {
-	id := v.run.id
+// remove deletes a candidate's files, and counts the snapshots among them.
+func (s *Store) remove(c candidate) (snapshots int, err error) {
+	id := c.run.id
 	removeSnapshot := func(snapshot storedSnapshot) error {
 		for _, f := range snapshot.files {
 			if err := s.unlink(id, f.name); err != nil {
@@ -149,8 +163,8 @@ func (s *Store) remove(v victim) (snapshots int, err error) {
 		snapshots++
 		return nil
 	}
-	if v.snapshot != nil {
-		err = removeSnapshot(*v.snapshot)
+	if c.snapshot != nil {
+		err = removeSnapshot(*c.snapshot)
 		return snapshots, err
 	}
 	err = s.eachStored(id, 0, removeSnapshot)
@@ -158,7 +172,7 @@ func (s *Store) remove(v victim) (snapshots int, err error) {
 		err = s.removeRest(id)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		err = nil // A neighbour was quicker.
+		err = nil // Another collector deleted it first.
 	}
 	return snapshots, err
 }
@@ -171,7 +185,7 @@ func (s *Store) removeRest(id string) error {
 		}
 		return s.unlink(id, name)
 	}
-	// Without run.json the run is out of view at once, rather than seen in part.
+	// run.json goes first, so that readers skip the run and do not see a part of it.
 	failed := unlinkOurs(infoFile)
 	err := s.eachOtherFile(id, func(f fs.FileInfo) {
 		if failed == nil && f.Name() != lockFile {
@@ -181,7 +195,7 @@ func (s *Store) removeRest(id string) error {
 	if err = cmp.Or(failed, err); err != nil {
 		return err
 	}
-	// The lock goes last, so that whoever finds the remains can probe them.
+	// The lock file goes last, so that if this fails halfway, the next Prune can still tell that the run is dead.
 	if err = unlinkOurs(lockFile); err != nil {
 		return err
 	}

@@ -20,9 +20,9 @@ const (
 	maxProfileSize   = 256 << 20
 )
 
-// maxFigure is above any true size or count, and far enough below the range of
-// an int64 that a report's sums and products of a few figures cannot overflow.
-const maxFigure = 1 << 56
+// maxValue is above any true size or count, and far enough below the range of
+// an int64 that a report's sums and products of a few values cannot overflow.
+const maxValue = 1 << 56
 
 // A stored time lies between these two. Any such time can be written as JSON and
 // as Unix nanoseconds, and the span between any two fits a time.Duration.
@@ -32,9 +32,9 @@ var (
 )
 
 var (
-	errNotRegular  = errors.New("not a regular file")
-	errTimeRange   = errors.New("its time is not in the years 1970 to 2199")
-	errFigureRange = errors.New("it has a size or a count that is negative or impossibly large")
+	errNotRegular = errors.New("not a regular file")
+	errTimeRange  = errors.New("its time is not in the years 1970 to 2199")
+	errValueRange = errors.New("it has a size or a count that is negative or impossibly large")
 )
 
 func validTime(t time.Time) bool { return !t.Before(earliestTime) && t.Before(latestTime) }
@@ -44,9 +44,9 @@ func (s *Sample) check() error {
 	if !s.Time.IsZero() && !validTime(s.Time) {
 		return errTimeRange
 	}
-	for _, figure := range s.columns() {
-		if *figure < 0 || *figure > maxFigure {
-			return errFigureRange
+	for _, value := range s.columns() {
+		if *value < 0 || *value > maxValue {
+			return errValueRange
 		}
 	}
 	return nil
@@ -71,7 +71,7 @@ func readDetails(fsys fs.FS, name string) (Details, error) {
 	return details, nil
 }
 
-// readJSON returns all or nothing: half a sample would pass for a true one.
+// readJSON returns the zero value with an error, since a half-decoded sample would look like a true one.
 func readJSON[T any](fsys fs.FS, name string) (value T, err error) {
 	data, err := readRegular(fsys, name, maxJSONSize)
 	if err != nil {
@@ -85,7 +85,7 @@ func readJSON[T any](fsys fs.FS, name string) (value T, err error) {
 	return decoded, nil
 }
 
-// checkRegular keeps readers from links, and from a FIFO, whose opening blocks.
+// checkRegular refuses links and special files. Opening a FIFO, for one, would block.
 func checkRegular(fsys fs.FS, name string) error {
 	info, err := fs.Lstat(fsys, name)
 	if err == nil && !info.Mode().IsRegular() {

@@ -33,32 +33,33 @@ const (
 const (
 	// maxDeadRuns keeps a crash loop from filling the store with thousands of small runs.
 	maxDeadRuns = 64
-	// latestRuns dead runs, and each run's lastPressure pressure snapshots, outlast routine history.
-	latestRuns   = 3
+	// latestRuns is how many of the newest dead runs are kept in preference to routine snapshots.
+	latestRuns = 3
+	// lastPressure is the same for the newest pressure snapshots of each run.
 	lastPressure = 6
 
 	// A run keeps every snapshot of its last keepAllFor, then one an hour, and after hourlyFor one a day.
 	keepAllFor = time.Hour
 	hourlyFor  = 72 * time.Hour
 
-	// victimBatch is how many victims are put in order at a time. If more must go, the runs are read again.
-	victimBatch = 2048
+	// candidateBatch is how many candidates are put in order at a time. If more must go, the runs are read again.
+	candidateBatch = 2048
 )
 
-// tenure says who may delete from a run.
-type tenure int
+// ownership says who may delete from a run.
+type ownership int
 
 const (
-	dead        tenure = iota // Anybody.
-	own                       // We may.
-	neighbour                 // Its own live process does.
-	untouchable               // Nobody: the probe failed, or the format is newer.
+	dead      ownership = iota // The run is over, and any collector may.
+	own                        // The run is that of this process, which may.
+	neighbour                  // The run is that of another live collector, and only that one may.
+	protected                  // Nobody may: the run might be alive, or is of a newer format.
 )
 
-// keptRun is all that retention holds of a run. Its snapshots stay on disk.
-type keptRun struct {
+// runStats is all that retention holds of a run. Its snapshots stay on disk.
+type runStats struct {
 	id            string
-	tenure        tenure
+	ownership     ownership
 	died          bool
 	started, last time.Time
 	// size includes the snapshots.
@@ -72,14 +73,14 @@ type keptRun struct {
 	largest   int64
 	// newest is the highest Seq. Snapshots that were written after the counting are left alone.
 	newest int64
-	// firstFull and lastFull name the first and the last snapshot that is not a CPU profile.
-	firstFull, lastFull string
+	// firstNonCPU and lastNonCPU name the first and the last snapshot that is not a CPU profile.
+	firstNonCPU, lastNonCPU string
 	// pressure holds the Seq of the last pressure snapshots.
 	pressure []int64
 }
 
 // count measures the run's snapshots.
-func (r *keptRun) count() {
+func (r *runStats) count() {
 	r.eachSnapshot(func(s storedSnapshot) {
 		r.snapshots++
 		r.size += s.size()
@@ -87,8 +88,8 @@ func (r *keptRun) count() {
 		r.last = s.time
 		r.newest = s.seq
 		if !s.series().cpu {
-			r.firstFull = cmp.Or(r.firstFull, s.name)
-			r.lastFull = s.name
+			r.firstNonCPU = cmp.Or(r.firstNonCPU, s.name)
+			r.lastNonCPU = s.name
 		}
 		if s.trigger.Pressure() {
 			r.pressure = append(r.pressure, s.seq)
@@ -105,31 +106,32 @@ func (s *storedSnapshot) size() (size int64) {
 	return size
 }
 
-// rank is the order of deletion when the store is too large.
+// rank is the order of deletion when the store is too large, lowest first.
+// A first crash is the one that begins a crash loop, and usually shows the loop's cause.
 type rank int
 
 const (
-	rankOldHistory  rank = iota // Routine snapshots of the runs in the next rank.
+	rankOldHistory  rank = iota // Routine snapshots of the runs that have rankOldRun.
 	rankOldRun                  // Runs that ended cleanly, and the middle of a crash loop.
 	rankHistory                 // Other routine snapshots.
-	rankEarlierLoop             // First crashes between the oldest and the newest, and the good run before any.
+	rankEarlierLoop             // First crashes other than the oldest and the newest, and the clean run before each.
 	rankLatestRun               // The latest few dead runs.
 	rankPressure                // A run's last pressure snapshots.
 	rankCrash                   // The oldest and the newest first crash, and the latest death.
 	rankBaseline                // A live run's baseline.
 )
 
-// victim is a snapshot, or with none a whole run.
-type victim struct {
-	run      *keptRun
+// candidate is something that may be deleted: a snapshot, or the whole run if snapshot is nil.
+type candidate struct {
+	run      *runStats
 	snapshot *storedSnapshot
 	rank     rank
-	// worth orders the victims of one rank.
+	// worth orders the candidates of one rank. The lowest is deleted first.
 	worth float64
 }
 
-// compareVictims gives the order of deletion. No two victims are equal in it.
-func compareVictims(a, b victim) int {
+// compareCandidates gives the order of deletion. No two candidates are equal in it.
+func compareCandidates(a, b candidate) int {
 	if order := cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.worth, b.worth), cmp.Compare(a.run.id, b.run.id)); order != 0 {
 		return order
 	}
@@ -144,154 +146,162 @@ func compareVictims(a, b victim) int {
 	return cmp.Or(cmp.Compare(a.snapshot.seq, b.snapshot.seq), cmp.Compare(a.snapshot.name, b.snapshot.name))
 }
 
-// sweeper applies a Retention. It knows no files, so weeks of it test quickly.
-type sweeper struct {
+// pruner applies a Retention. It touches files only through remove, so a test can play weeks in memory.
+type pruner struct {
 	Retention
 	now    time.Time
-	remove func(victim, Reason) bool
+	remove func(candidate, Reason) bool
 
 	size int64
-	// promised is what neighbours, who rank as we do, will delete themselves.
-	promised int64
-	deadRuns int
+	// leftToNeighbours is the size of the candidates in the runs of other live collectors.
+	// They put candidates in the same order, and so will delete these themselves.
+	leftToNeighbours int64
+	deadRuns         int
 }
 
-// sweep returns the size that is left. The runs are oldest first.
-func (w *sweeper) sweep(runs []*keptRun) int64 {
+// prune deletes by age, then by the number of runs, then by size, and returns
+// the size that is left. The runs are oldest first.
+func (p *pruner) prune(runs []*runStats) int64 {
 	var largest int64
 	for _, r := range runs {
-		w.size += r.size
-		if r.tenure == dead {
-			w.deadRuns++
+		p.size += r.size
+		if r.ownership == dead {
+			p.deadRuns++
 		} else {
 			largest = max(largest, r.largest)
 		}
 	}
 	ranks := rankRuns(runs)
-	var wholeRuns []victim
+	var wholeRuns []candidate
 	for i, r := range runs {
-		if r.tenure != dead {
+		if r.ownership != dead {
 			continue
 		}
-		v := victim{run: r, rank: ranks[i], worth: float64(i)}
-		if w.now.Sub(r.last) > w.MaxAge {
-			w.take(v, ReasonAge)
+		c := candidate{run: r, rank: ranks[i], worth: float64(i)}
+		if p.now.Sub(r.last) > p.MaxAge {
+			p.delete(c, ReasonAge)
 		}
-		wholeRuns = append(wholeRuns, v)
+		wholeRuns = append(wholeRuns, c)
 	}
-	eachSnapshot := func(visit func(victim, Reason)) {
+	eachSnapshot := func(visit func(candidate, Reason)) {
 		for i, r := range runs {
-			if r.tenure != untouchable && !r.gone {
-				w.review(r, ranks[i], visit)
+			if r.ownership != protected && !r.gone {
+				p.eachCandidate(r, ranks[i], visit)
 			}
 		}
 	}
 
-	eachSnapshot(func(v victim, why Reason) {
+	eachSnapshot(func(c candidate, why Reason) {
 		if why != ReasonSize {
-			w.take(v, why)
+			p.delete(c, why)
 		}
 	})
-	slices.SortFunc(wholeRuns, compareVictims)
-	for _, v := range wholeRuns {
-		if w.deadRuns > maxDeadRuns {
-			w.take(v, ReasonRuns)
+	slices.SortFunc(wholeRuns, compareCandidates)
+	for _, c := range wholeRuns {
+		if p.deadRuns > maxDeadRuns {
+			p.delete(c, ReasonRuns)
 		}
 	}
 	// Snapshots under pressure do not wait for retention, so room is made beforehand.
-	target := w.MaxSize - min(max(w.MaxSize/8, 4*largest), w.MaxSize/2)
-	w.shrink(target, func(add func(victim)) error {
-		for _, v := range wholeRuns {
-			add(v)
+	target := p.MaxSize - min(max(p.MaxSize/8, 4*largest), p.MaxSize/2)
+	p.shrink(target, func(add func(candidate)) error {
+		for _, c := range wholeRuns {
+			add(c)
 		}
-		eachSnapshot(func(v victim, why Reason) {
+		eachSnapshot(func(c candidate, why Reason) {
 			if why == ReasonSize {
-				add(v)
+				add(c)
 			}
 		})
 		return nil
 	})
-	return w.size
+	return p.size
 }
 
 var errSmallEnough = errors.New("the store is small enough")
 
-// shrink takes victims in their order until the store is down to target.
-func (w *sweeper) shrink(target int64, victims func(add func(victim)) error) {
-	// Evidence goes for the bound itself, never for the room.
+// shrink deletes candidates in their order until the store is down to target.
+func (p *pruner) shrink(target int64, candidates func(add func(candidate)) error) {
+	// Crashes and baselines are deleted only to get under MaxSize, never to make room below it.
 	smallEnough := func(next rank) bool {
-		return w.size <= w.MaxSize && (w.size-w.promised <= target || next >= rankCrash)
+		return p.size <= p.MaxSize && (p.size-p.leftToNeighbours <= target || next >= rankCrash)
 	}
 	if smallEnough(rankOldHistory) {
 		return
 	}
 	// The one error that can come back is errSmallEnough.
-	_ = ascending(victims, compareVictims, victimBatch, func(v victim) error {
-		if smallEnough(v.rank) {
+	_ = visitInOrder(candidates, compareCandidates, candidateBatch, func(c candidate) error {
+		if smallEnough(c.rank) {
 			return errSmallEnough
 		}
-		w.take(v, ReasonSize)
+		p.delete(c, ReasonSize)
 		return nil
 	})
 }
 
-func (w *sweeper) take(v victim, why Reason) {
-	switch {
-	case v.run.gone:
-	case v.run.tenure == neighbour:
-		w.promised += v.snapshot.size()
-	case !w.remove(v, why):
-	case v.snapshot == nil:
-		v.run.gone = true
-		w.size -= v.run.size
-		w.deadRuns--
-	default:
-		v.run.size -= v.snapshot.size()
-		w.size -= v.snapshot.size()
+func (p *pruner) delete(c candidate, why Reason) {
+	if c.run.gone {
+		return
 	}
+	if c.run.ownership == neighbour {
+		p.leftToNeighbours += c.snapshot.size()
+		return
+	}
+	if !p.remove(c, why) {
+		return
+	}
+	if c.snapshot == nil {
+		c.run.gone = true
+		p.size -= c.run.size
+		p.deadRuns--
+		return
+	}
+	c.run.size -= c.snapshot.size()
+	p.size -= c.snapshot.size()
 }
 
 // rankRuns ranks the dead among runs, which are oldest first.
-func rankRuns(runs []*keptRun) []rank {
+func rankRuns(runs []*runStats) []rank {
 	ranks := make([]rank, len(runs))
-	var over, deaths, firsts []int
+	var finished, deaths, firstCrashes []int
 	for i, r := range runs {
-		if r.tenure != dead {
+		if r.ownership != dead {
 			continue
 		}
 		ranks[i] = rankOldRun
 		if r.died {
 			deaths = append(deaths, i)
-			switch n := len(over); {
+			switch n := len(finished); {
 			case n == 0:
-				firsts = append(firsts, i)
-			case !runs[over[n-1]].died:
-				// The good run stays too: without it this crash would look like a repeat.
-				ranks[over[n-1]] = rankEarlierLoop
-				firsts = append(firsts, i)
-			case r.lifetime() > 10*max(runs[over[n-1]].lifetime(), time.Minute):
-				firsts = append(firsts, i)
+				firstCrashes = append(firstCrashes, i)
+			case !runs[finished[n-1]].died:
+				// The clean run stays too. Without it, the next pruning would take this crash for a repeat.
+				ranks[finished[n-1]] = rankEarlierLoop
+				firstCrashes = append(firstCrashes, i)
+			case r.lifetime() > 10*max(runs[finished[n-1]].lifetime(), time.Minute):
+				// It lived far longer than the run before, so it is no part of that one's loop.
+				firstCrashes = append(firstCrashes, i)
 			}
 		}
-		over = append(over, i)
+		finished = append(finished, i)
 	}
-	for _, i := range firsts {
+	for _, i := range firstCrashes {
 		ranks[i] = rankEarlierLoop
 	}
-	for _, i := range over[max(len(over)-latestRuns, 0):] {
+	for _, i := range finished[max(len(finished)-latestRuns, 0):] {
 		ranks[i] = rankLatestRun
 	}
 	if len(deaths) > 0 {
-		for _, i := range []int{firsts[0], firsts[len(firsts)-1], deaths[len(deaths)-1]} {
+		for _, i := range []int{firstCrashes[0], firstCrashes[len(firstCrashes)-1], deaths[len(deaths)-1]} {
 			ranks[i] = rankCrash
 		}
 	}
 	return ranks
 }
 
-func (r *keptRun) lifetime() time.Duration { return r.last.Sub(r.started) }
+func (r *runStats) lifetime() time.Duration { return r.last.Sub(r.started) }
 
-// series sorts snapshots into those that can stand in for one another.
+// series groups the snapshots that are alike. Each series is thinned on its own.
 type series struct{ cpu, pressure bool }
 
 func (s *storedSnapshot) series() series {
@@ -299,53 +309,61 @@ func (s *storedSnapshot) series() series {
 	return series{cpu, s.trigger.Pressure()}
 }
 
-// review passes on each snapshot of a run that may be deleted, which the last one
-// never may. ReasonSize means that it goes only if the store is too large. Any
-// other reason means that age has made it redundant. runRank counts for a dead run only.
-func (w *sweeper) review(r *keptRun, runRank rank, visit func(victim, Reason)) {
+// eachCandidate passes on the snapshots of a run that may be deleted. The last one is never
+// among them. With ReasonSize, a snapshot is to be deleted only if the store is too large,
+// and with any other reason at once. runRank is used only if the run is dead.
+func (p *pruner) eachCandidate(r *runStats, runRank rank, visit func(candidate, Reason)) {
 	history := rankHistory
-	switch {
-	case r.tenure != dead:
-	case runRank == rankOldRun:
+	if r.ownership == dead && runRank == rankOldRun {
 		history = rankOldHistory
-	case runRank == rankCrash && r.lifetime() <= keepAllFor:
-		history = rankPressure // A short crash stays whole.
+	}
+	if r.ownership == dead && runRank == rankCrash && r.lifetime() <= keepAllFor {
+		history = rankPressure // All snapshots of a short run that crashed are evidence.
 	}
 	previous := map[series]time.Time{}
 	r.eachSnapshot(func(s storedSnapshot) {
-		v := victim{run: r, snapshot: &s, rank: history}
-		age, before := w.now.Sub(s.time), previous[s.series()]
+		c := candidate{run: r, snapshot: &s, rank: history}
+		age := p.now.Sub(s.time)
+		before := previous[s.series()]
 		switch {
-		case s.name == r.lastFull || s.seq > r.newest:
+		case s.name == r.lastNonCPU || s.seq > r.newest:
 			return
-		case s.name == r.firstFull || s.trigger == TriggerWarmup:
-			if r.tenure != dead {
-				v.rank = rankBaseline
-				visit(v, ReasonSize)
+		case s.name == r.firstNonCPU || s.trigger == TriggerWarmup:
+			if r.ownership != dead {
+				c.rank = rankBaseline
+				visit(c, ReasonSize)
 			}
 			return
-		case age > w.MaxAge:
-			visit(v, ReasonAge)
+		case age > p.MaxAge:
+			visit(c, ReasonAge)
 			return
 		case slices.Contains(r.pressure, s.seq):
-			v.rank = rankPressure
+			c.rank = rankPressure
 		case sameSpan(before, s.time, r.last.Sub(s.time)):
-			visit(v, ReasonThinned)
+			visit(c, ReasonThinned)
 			return
 		}
-		// A snapshot is worth the longest power-of-two span of time that it opens,
-		// over its age. What survives is therefore spread out, and denser toward now.
-		opens := bits.Len64(uint64(s.time.Unix() ^ before.Unix()))
-		v.worth = math.Ldexp(1, opens) / (max(age, 0).Seconds() + time.Minute.Seconds())
-		if v.rank == rankPressure {
-			v.worth = -age.Seconds()
+		c.worth = routineWorth(before, s.time, age)
+		if c.rank == rankPressure {
+			c.worth = -age.Seconds()
 		}
 		previous[s.series()] = s.time
-		visit(v, ReasonSize)
+		visit(c, ReasonSize)
 	})
 }
 
-// sameSpan reports whether a snapshot of the given age adds nothing to the one before it.
+// routineWorth makes the snapshots that survive spread over the run, and denser toward now.
+//
+// Think of time as cut into spans of 2, 4, 8 and more seconds. A snapshot's worth is the length
+// of the longest span in which it is the first, divided by its age. That length follows from the
+// highest bit in which its time differs from that of the snapshot before.
+func routineWorth(before, at time.Time, age time.Duration) float64 {
+	highestBit := bits.Len64(uint64(at.Unix() ^ before.Unix()))
+	return math.Ldexp(1, highestBit) / (max(age, 0).Seconds() + time.Minute.Seconds())
+}
+
+// sameSpan reports whether a snapshot lies in the same hour as the one before it, or in the
+// same day once it is older than hourlyFor. It is false for one that is younger than keepAllFor.
 func sameSpan(before, at time.Time, age time.Duration) bool {
 	span := time.Hour
 	if age > hourlyFor {

@@ -19,7 +19,7 @@ const day = 24 * time.Hour
 // modelRun is a run that exists only in memory.
 type modelRun struct {
 	id        string
-	tenure    tenure
+	ownership ownership
 	died      bool
 	started   time.Time
 	size      int64
@@ -35,12 +35,12 @@ func (r *modelRun) add(at time.Time, trigger Trigger, kind Kind, size int64) {
 	r.size += s.size()
 }
 
-// sweepModel prunes the runs, and returns those that are left and their size.
-func sweepModel(runs []*modelRun, keep Retention, now time.Time) ([]*modelRun, int64) {
-	var kept []*keptRun
-	deleted := map[*keptRun]map[int64]bool{}
+// pruneModel prunes the runs, and returns those that are left and their size.
+func pruneModel(runs []*modelRun, keep Retention, now time.Time) ([]*modelRun, int64) {
+	var kept []*runStats
+	deleted := map[*runStats]map[int64]bool{}
 	for _, r := range runs {
-		k := &keptRun{id: r.id, tenure: r.tenure, died: r.died, started: r.started, last: r.started}
+		k := &runStats{id: r.id, ownership: r.ownership, died: r.died, started: r.started, last: r.started}
 		gone := map[int64]bool{}
 		k.eachSnapshot = func(visit func(storedSnapshot)) {
 			for _, s := range r.snapshots {
@@ -53,13 +53,13 @@ func sweepModel(runs []*modelRun, keep Retention, now time.Time) ([]*modelRun, i
 		deleted[k] = gone
 		kept = append(kept, k)
 	}
-	w := sweeper{Retention: keep, now: now, remove: func(v victim, _ Reason) bool {
+	w := pruner{Retention: keep, now: now, remove: func(v candidate, _ Reason) bool {
 		if v.snapshot != nil {
 			deleted[v.run][v.snapshot.seq] = true
 		}
 		return true
 	}}
-	size := w.sweep(kept)
+	size := w.prune(kept)
 	for i, r := range runs {
 		r.gone, r.size = kept[i].gone, kept[i].size
 		r.snapshots = slices.DeleteFunc(r.snapshots, func(s storedSnapshot) bool { return deleted[kept[i]][s.seq] })
@@ -77,7 +77,7 @@ func TestFortyFiveDaysStayInBoundAndKeepTheBaseline(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			keep := Retention{MaxSize: 256 * oneMiB, MaxAge: 45 * day}
-			r := &modelRun{tenure: own, started: epoch}
+			r := &modelRun{ownership: own, started: epoch}
 			r.add(epoch, TriggerStart, Heap, c.snapshot)
 			r.add(epoch.Add(time.Second), TriggerWarmup, Heap, c.snapshot)
 			incident, end := epoch.Add(10*day+time.Minute), epoch.Add(47*day)
@@ -89,10 +89,10 @@ func TestFortyFiveDaysStayInBoundAndKeepTheBaseline(t *testing.T) {
 				if r.size > keep.MaxSize {
 					require.Failf(t, "over the bound", "%d bytes at %v", r.size, now)
 				}
-				// The room that a sweep makes must last for several snapshots.
+				// The room that pruning makes must last for several snapshots.
 				if now.Minute()%6 == 0 {
 					r.add(now, TriggerInterval, CPU, 20<<10)
-					sweepModel([]*modelRun{r}, keep, now)
+					pruneModel([]*modelRun{r}, keep, now)
 				}
 			}
 
@@ -134,7 +134,7 @@ func TestACrashLoopKeepsItsFirstCrashAndItsLatestFew(t *testing.T) {
 				now := first.started.Add(time.Duration(i+1) * 5 * time.Minute)
 				all = append(all, deadRun(now, time.Minute, true))
 				var size int64
-				runs, size = sweepModel(append(runs, all[i]), Retention{MaxSize: maxSize, MaxAge: 45 * day}, now)
+				runs, size = pruneModel(append(runs, all[i]), Retention{MaxSize: maxSize, MaxAge: 45 * day}, now)
 				require.LessOrEqual(t, size, maxSize)
 			}
 			assert.LessOrEqual(t, len(runs), maxDeadRuns)
@@ -146,30 +146,30 @@ func TestACrashLoopKeepsItsFirstCrashAndItsLatestFew(t *testing.T) {
 	}
 }
 
-func TestAnySweepRespectsTenureAndTheBound(t *testing.T) {
+func TestAnyPruningRespectsOwnershipAndTheBound(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var runs []*modelRun
 		var pinned int64
 		counts := map[*modelRun]int{}
 		now := epoch
 		for range rapid.IntRange(1, 8).Draw(t, "runs") {
-			r := &modelRun{id: fmt.Sprint(len(runs)), started: now, tenure: tenure(rapid.IntRange(0, 3).Draw(t, "tenure")), died: rapid.Bool().Draw(t, "died")}
+			r := &modelRun{id: fmt.Sprint(len(runs)), started: now, ownership: ownership(rapid.IntRange(0, 3).Draw(t, "ownership")), died: rapid.Bool().Draw(t, "died")}
 			for range rapid.IntRange(1, 30).Draw(t, "snapshots") {
 				now = now.Add(time.Duration(rapid.Int64Range(-60, 40000).Draw(t, "gap")) * time.Second)
 				trigger := rapid.SampledFrom([]Trigger{TriggerInterval, TriggerMemory, TriggerWarmup}).Draw(t, "trigger")
 				r.add(now, trigger, Heap, rapid.Int64Range(1, 100).Draw(t, "size")*blockSize)
 			}
-			switch r.tenure {
+			switch r.ownership {
 			case own:
 				pinned += r.snapshots[len(r.snapshots)-1].size()
-			case neighbour, untouchable:
+			case neighbour, protected:
 				pinned += r.size
 				counts[r] = len(r.snapshots)
 			}
 			runs = append(runs, r)
 		}
 		keep := Retention{MaxSize: rapid.Int64Range(1, 5000).Draw(t, "max") * blockSize, MaxAge: 5 * day}
-		left, size := sweepModel(slices.Clone(runs), keep, now)
+		left, size := pruneModel(slices.Clone(runs), keep, now)
 
 		var sum int64
 		for _, r := range left {
@@ -181,7 +181,7 @@ func TestAnySweepRespectsTenureAndTheBound(t *testing.T) {
 		require.Equal(t, sum, size)
 		require.LessOrEqual(t, size, max(keep.MaxSize, pinned))
 		for _, r := range runs {
-			require.True(t, r.tenure == dead || !r.gone)
+			require.True(t, r.ownership == dead || !r.gone)
 		}
 		for r, count := range counts {
 			require.Len(t, r.snapshots, count)

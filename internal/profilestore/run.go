@@ -68,7 +68,7 @@ type LimitSource string
 
 // The sources of a limit.
 const (
-	LimitAssumed    LimitSource = "assumed"     // memory.assumed_limit_mib
+	LimitAssumed    LimitSource = "assumed"     // 'memory::assumed_limit_mib'
 	LimitCgroup     LimitSource = "cgroup"      // memory.max or memory.limit_in_bytes
 	LimitCgroupHigh LimitSource = "cgroup_high" // memory.high, which throttles
 	LimitHost       LimitSource = "host"        // all of the host's memory
@@ -92,7 +92,7 @@ type Sample struct {
 	Goroutines int64 `json:"goroutines"`
 }
 
-// Details is what stands beside a snapshot's profiles.
+// Details is the content of a snapshot's .json file.
 type Details struct {
 	Memory      Sample      `json:"memory"`
 	LimitSource LimitSource `json:"limit_source,omitempty"`
@@ -180,9 +180,9 @@ func (r *Run) With(kind Kind) []Snapshot {
 	})
 }
 
-// Baseline picks the snapshot to diff the last profile of a kind against. That
-// is the one after warm-up, unless the run ended soon after it or had done
-// nearly all of its growing by then; otherwise it is the first.
+// Baseline picks the snapshot to diff the last profile of a kind against. That is usually
+// the warm-up snapshot. It is the first snapshot if the run ended soon after warm-up,
+// or had done nine tenths of its growing by then.
 func (r *Run) Baseline(kind Kind) (Snapshot, bool) {
 	all := r.With(kind)
 	if len(all) == 0 {

@@ -88,9 +88,9 @@ func (s *Store) readRun(id string, add func([]Snapshot, Snapshot) []Snapshot) (*
 	if !ok {
 		return nil, noSuchRun(id)
 	}
-	// The lock is taken before run.json appears, and the probe comes before the
-	// reading, so a run that is found dead is read as it ended.
-	_, missing := fs.Lstat(s.fsys, path.Join(id, infoFile))
+	// The order matters. A Writer takes its lock before run.json appears, so a run that has
+	// the file and then no lock is dead. Its files no longer change when they are read below.
+	_, statErr := fs.Lstat(s.fsys, path.Join(id, infoFile))
 	alive, probeErr := s.probe(id)
 
 	info, err := s.readInfo(id)
@@ -105,28 +105,30 @@ func (s *Store) readRun(id string, add func([]Snapshot, Snapshot) []Snapshot) (*
 	if err = s.readSnapshots(r, add); err != nil {
 		return nil, err
 	}
-	if errors.Is(missing, fs.ErrNotExist) && r.SnapshotCount == 0 {
+	if errors.Is(statErr, fs.ErrNotExist) && r.SnapshotCount == 0 {
 		return nil, fmt.Errorf("%s has no %s: %w", id, infoFile, fs.ErrNotExist)
 	}
 	s.readTrace(r)
 	traceback, err := readRegular(s.fsys, path.Join(id, crashFile), maxTracebackSize)
-	r.note(crashFile, err)
+	r.addProblem(crashFile, err)
 	r.Traceback = strings.ToValidUTF8(string(traceback), "\uFFFD")
 	r.Reported, r.ReportAttempts = s.reportState(id)
 	r.repairTimes(started)
 
 	r.observed, err = readJSON[observation](s.fsys, path.Join(id, observedFile))
-	r.note(observedFile, err)
+	r.addProblem(observedFile, err)
 	if !errors.Is(probeErr, fs.ErrNotExist) {
-		r.observed.Alive, r.observed.Doubt = alive, ""
+		r.observed.Alive = alive
+		r.observed.ProbeError = ""
 		if probeErr != nil {
-			r.observed.Alive, r.observed.Doubt = true, probeErr.Error()
+			r.observed.Alive = true
+			r.observed.ProbeError = probeErr.Error()
 		}
 		if !r.observed.Alive && r.observed.OOMKills == nil {
 			r.observed.OOMKills = r.Cgroup.killsNow()
 		}
 	}
-	r.Outcome, r.Evidence = judge(r)
+	r.Outcome, r.Evidence = decideOutcome(r)
 	return r, nil
 }
 
@@ -140,24 +142,24 @@ func (s *Store) readSnapshots(r *Run, add func([]Snapshot, Snapshot) []Snapshot)
 		}
 		damaged++
 		if damaged <= maxProblems {
-			r.note(snapshot.Name+"."+detailsSuffix, snapshot.DetailsErr)
+			r.addProblem(snapshot.Name+"."+detailsSuffix, snapshot.DetailsErr)
 		}
 		return nil
 	})
 	if damaged > maxProblems {
-		r.note("", fmt.Errorf("the .json files of %d more snapshots cannot be used", damaged-maxProblems))
+		r.addProblem("", fmt.Errorf("the .json files of %d more snapshots cannot be used", damaged-maxProblems))
 	}
 	return err
 }
 
 func (s *Store) readTrace(r *Run) {
 	data, err := readRegular(s.fsys, path.Join(r.ID, traceFile), maxTraceSize+1)
-	r.note(traceFile, err)
+	r.addProblem(traceFile, err)
 	if len(data) > maxTraceSize {
-		r.note(traceFile, fmt.Errorf("only its first %d MiB is read", maxTraceSize>>20))
+		r.addProblem(traceFile, fmt.Errorf("only its first %d MiB is read", maxTraceSize>>20))
 	}
 	r.Trace, err = parseTrace(data)
-	r.note(traceFile, err)
+	r.addProblem(traceFile, err)
 }
 
 // repairTimes replaces a time of run.json that is out of range, and names it. The
@@ -166,18 +168,18 @@ func (r *Run) repairTimes(inID time.Time) {
 	if r.Started.IsZero() {
 		r.Started = inID
 	} else if !validTime(r.Started) {
-		r.note(infoFile, fmt.Errorf(`"started" is not used: %w`, errTimeRange))
+		r.addProblem(infoFile, fmt.Errorf(`"started" is not used: %w`, errTimeRange))
 		r.Started = inID
 	}
 	if !r.Ended.IsZero() && !validTime(r.Ended) {
-		r.note(infoFile, fmt.Errorf(`"ended" is not used: %w`, errTimeRange))
+		r.addProblem(infoFile, fmt.Errorf(`"ended" is not used: %w`, errTimeRange))
 		r.Ended = time.Time{} // LastSeen would otherwise return it.
 		r.Ended = r.LastSeen()
 	}
 }
 
-// note records a problem with a file that a run need not have.
-func (r *Run) note(name string, err error) {
+// addProblem records an error in reading one of the run's files. A missing file is no problem.
+func (r *Run) addProblem(name string, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		r.Problems = append(r.Problems, problem(path.Join(r.ID, name), err))
 	}
@@ -219,7 +221,7 @@ func (s *Store) Open(name string) (fs.File, error) {
 	return s.fsys.Open(name)
 }
 
-// readInfo gives the Format even with an error, as a newer one may not decode.
+// readInfo gives the Format even with an error, since the file of a newer format may not fit Info.
 func (s *Store) readInfo(id string) (Info, error) {
 	name := path.Join(id, infoFile)
 	info, err := readJSON[Info](s.fsys, name)

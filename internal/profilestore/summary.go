@@ -60,7 +60,8 @@ func thinSummary(list []Snapshot) []Snapshot {
 		needed[usage] = true
 		needed[live] = true
 	}
-	kept, others := list[:0], 0
+	kept := list[:0]
+	others := 0
 	for i := range list {
 		if !needed[&list[i]] {
 			others++

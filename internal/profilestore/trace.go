@@ -15,8 +15,8 @@ import (
 const (
 	traceHeader = "unix_ms,rss,usage,limit,heap_live,heap_objects,stacks,runtime,goroutines"
 
-	// A trace that reaches traceMax samples is thinned to its last traceRecent,
-	// and the highest of the rest in each of traceBuckets equal spans of time.
+	// A trace that reaches traceMax samples is thinned. Its last traceRecent samples stay. The time
+	// before them is cut into traceBuckets equal spans, and the highest sample of each stays.
 	traceMax     = 768
 	traceRecent  = 128
 	traceBuckets = 256
@@ -107,11 +107,14 @@ func thinTrace(samples []Sample) []Sample {
 	old, recent := samples[1:len(samples)-traceRecent], samples[len(samples)-traceRecent:]
 	first := samples[0].Time
 	width := max(old[len(old)-1].Time.Sub(first)/traceBuckets, 0) + 1
-	kept, bucket := samples[:1], time.Duration(-1)
+	kept := samples[:1]
+	bucket := time.Duration(-1)
 	for _, s := range old {
-		// Buckets only advance, so the bound holds when the clock steps.
-		if b := min(max(s.Time.Sub(first)/width, 0), traceBuckets); b > bucket {
-			kept, bucket = append(kept, s), b
+		// A sample never goes into an earlier bucket, so their number is bounded even if the clock steps back.
+		b := min(max(s.Time.Sub(first)/width, 0), traceBuckets)
+		if b > bucket {
+			kept = append(kept, s)
+			bucket = b
 		} else if s.Usage >= kept[len(kept)-1].Usage {
 			kept[len(kept)-1] = s
 		}

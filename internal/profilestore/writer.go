@@ -39,9 +39,9 @@ type Writer struct {
 	// mu guards the rest, and is never held while a profile is written.
 	mu      sync.Mutex
 	info    Info
-	stale   bool // run.json is behind info.
+	stale   bool // stale says that info has changes that run.json lacks.
 	lock    *os.File
-	trace   *os.File // Nil if trace.csv is behind samples.
+	trace   *os.File // trace is nil if trace.csv lacks some of the samples.
 	samples []Sample
 	line    []byte
 }
@@ -70,23 +70,26 @@ func (w *Writer) ID() string { return filepath.Base(w.dir) }
 func (w *Writer) Ensure() (created bool, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.inPlace(w.lock, lockFile) {
-		if created, err = w.claim(); err != nil {
+	if !w.isStillNamed(w.lock, lockFile) {
+		created, err = w.takeLock()
+		if err != nil {
 			return false, err
 		}
 	}
-	if _, err = os.Lstat(filepath.Join(w.dir, infoFile)); err != nil || w.stale {
+	_, err = os.Lstat(filepath.Join(w.dir, infoFile))
+	if err != nil || w.stale {
 		if err = w.writeInfo(); err != nil {
 			return created, err
 		}
 	}
-	if !w.inPlace(w.trace, traceFile) {
+	if !w.isStillNamed(w.trace, traceFile) {
 		err = w.rewriteTrace()
 	}
 	return created, err
 }
 
-func (w *Writer) inPlace(f *os.File, name string) bool {
+// isStillNamed reports whether f is open, and has been neither deleted nor replaced.
+func (w *Writer) isStillNamed(f *os.File, name string) bool {
 	if f == nil {
 		return false
 	}
@@ -98,8 +101,8 @@ func (w *Writer) inPlace(f *os.File, name string) bool {
 	return err == nil && os.SameFile(held, named)
 }
 
-// claim reports whether it took a new lock.
-func (w *Writer) claim() (bool, error) {
+// takeLock reports whether it took a new lock.
+func (w *Writer) takeLock() (bool, error) {
 	if w.lock != nil && w.locked() {
 		return false, nil
 	}
@@ -124,8 +127,8 @@ func (w *Writer) claim() (bool, error) {
 	return true, nil
 }
 
-// locked recognises our lock where inode numbers do not, as on some network
-// file systems. Taking it a second time would wait for ever.
+// locked reports whether the lock file is locked. On some network file systems inode numbers
+// change, so isStillNamed can miss our own lock, and taking it again would wait for ever.
 func (w *Writer) locked() bool {
 	f, err := w.open(lockFile, os.O_RDONLY)
 	if err != nil {
@@ -195,7 +198,8 @@ func publishIn(root *os.Root, id, name string, write func(*os.File) error) error
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(write(f), f.Close()); err == nil {
+	err = errors.Join(write(f), f.Close())
+	if err == nil {
 		err = root.Rename(temp, filepath.Join(id, name))
 	}
 	if err != nil {
@@ -224,7 +228,8 @@ func (w *Writer) Update(change func(*Info)) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	before := w.info
-	if change(&w.info); w.info == before {
+	change(&w.info)
+	if w.info == before {
 		return nil
 	}
 	return w.writeInfo()
@@ -240,8 +245,10 @@ func (w *Writer) CrashFile() (*os.File, error) {
 func (w *Writer) Trace(s Sample) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.samples = append(w.samples, s); len(w.samples) >= traceMax {
-		if w.samples = thinTrace(w.samples); w.trace != nil {
+	w.samples = append(w.samples, s)
+	if len(w.samples) >= traceMax {
+		w.samples = thinTrace(w.samples)
+		if w.trace != nil {
 			return w.rewriteTrace()
 		}
 	}
@@ -251,7 +258,7 @@ func (w *Writer) Trace(s Sample) error {
 	w.line = appendSample(w.line[:0], s)
 	_, err := w.trace.Write(w.line)
 	if err != nil {
-		w.closeTrace() // Nothing may follow half a line.
+		w.closeTrace() // The file may end in half a line, so Ensure must write it anew.
 	}
 	return err
 }

@@ -56,7 +56,7 @@ func readBaseline(store *profilestore.Store, t *task) (*baseline, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !b.use(stream.Tables, t.kind) {
+	if !b.prepare(stream.Tables, t.kind) {
 		return nil, errNoBaseline
 	}
 	b.unixNanos = stream.Tables.TimeNanos
@@ -84,8 +84,8 @@ func readBaseline(store *profilestore.Store, t *task) (*baseline, error) {
 	return b, nil
 }
 
-// use prepares for the samples of a profile. It reports whether the profile has the cumulative types.
-func (b *baseline) use(tables *profile.Profile, kind profilestore.Kind) bool {
+// prepare must be called before the samples of each profile. It reports whether the profile has the cumulative types.
+func (b *baseline) prepare(tables *profile.Profile, kind profilestore.Kind) bool {
 	for i, name := range cumulativeTypes[kind] {
 		b.columns[i] = slices.IndexFunc(tables.SampleType, func(t *profile.ValueType) bool { return t.Type == name })
 		if b.columns[i] < 0 {
@@ -99,8 +99,8 @@ func (b *baseline) use(tables *profile.Profile, kind profilestore.Kind) bool {
 	return true
 }
 
-// subtract turns a sample's cumulative values into increases. What it takes from one
-// sample of a stack is used up, so the increases of that stack's samples have the right sum.
+// subtract turns a sample's cumulative values into increases. A stack can have several samples,
+// so what is subtracted from one is removed from the baseline, and is not subtracted again.
 func (b *baseline) subtract(s *profile.Sample) {
 	at, found := slices.BinarySearchFunc(b.stacks, b.hash(s), func(stack stackTotals, hash uint64) int { return cmp.Compare(stack.hash, hash) })
 	if !found {

@@ -38,13 +38,13 @@ type checkpointFile struct {
 	Runs   map[string]*progress `json:"runs"`
 }
 
-// checkpoint is the progress of each run. Memory holds it even if the file cannot.
+// checkpoint is the progress of each run. It is kept in memory even if the file cannot be written.
 type checkpoint struct {
 	path string
 	// lock is nil unless this receiver holds the lock.
 	lock *os.File
 	runs map[string]*progress
-	// saved is the content that needs no writing.
+	// saved is what the file holds, as far as is known. Equal content is not written again.
 	saved  []byte
 	loaded bool
 }
@@ -165,7 +165,7 @@ func (c *checkpoint) progress(runID string) *progress {
 	return c.runs[runID]
 }
 
-// keep forgets the runs that retention has deleted.
+// keep forgets all runs but the given ones. Retention has deleted the others.
 func (c *checkpoint) keep(ids []string) {
 	maps.DeleteFunc(c.runs, func(id string, _ *progress) bool { return !slices.Contains(ids, id) })
 }
@@ -175,7 +175,7 @@ func (c *checkpoint) encode() []byte {
 	return append(data, '\n')
 }
 
-// save replaces the file if it is behind. It does not sync: what a power cut takes is sent again.
+// save replaces the file if the progress has changed. It does not sync, so a power cut may cause repeats.
 func (c *checkpoint) save() error {
 	if !c.loaded {
 		return nil

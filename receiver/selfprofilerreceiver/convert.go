@@ -75,7 +75,7 @@ func convert(store *profilestore.Store, t *task, from position, version string) 
 	}
 }
 
-// source is an open profile file, and what is to be made of it.
+// source is an open profile file, with the sample types that are sent of it.
 type source struct {
 	task    *task
 	version string
@@ -111,11 +111,11 @@ func openSource(store *profilestore.Store, t *task, version string) (*source, er
 	file.unixNanos = cmp.Or(tables.TimeNanos, t.time.UnixNano())
 	file.periodType = *tables.PeriodType
 	file.periodType.Type = cmp.Or(periodNames[t.kind], tables.PeriodType.Type)
-	if file.baseline != nil && !file.baseline.use(tables, t.kind) {
+	if file.baseline != nil && !file.baseline.prepare(tables, t.kind) {
 		file.baseline = nil
 	}
 
-	// The default type is pprof's last and OTLP's first.
+	// The order is reversed, since the default type comes last in pprof and first in OTLP.
 	for index, valueType := range slices.Backward(tables.SampleType) {
 		c := column{index: index, valueType: *valueType, durationNanos: tables.DurationNanos}
 		if t.kind == profilestore.CPU && valueType.Type == "cpu" && tables.SampleType[0].Type == "samples" {

@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	// maxStoppedQueues ends a pass, so that an outage costs the same few requests whatever the backlog.
+	// A pass ends once maxStoppedQueues queues have failed, so that an outage costs the same few requests whatever the backlog.
 	maxStoppedQueues = 3
-	// maxDeaths is how often in a row a file may take the process or the receiver with it.
+	// A file is skipped after maxDeaths attempts in a row in which the process died or the receiver panicked.
 	maxDeaths = 3
 )
 
@@ -59,7 +59,7 @@ func (p *pass) run(plan plan) {
 				urgentFailed = false
 				p.sendUrgent(plan.urgent)
 			}
-			// A pipeline that works and calls this file invalid says nothing about the next.
+			// If a working pipeline calls one file invalid, the queue's next file may still be good.
 			if err != nil && (!p.accepted || !isInvalid(err)) {
 				stopped++
 				break
@@ -95,7 +95,7 @@ func (p *pass) try(t *task) error {
 		p.skip(t, "deleted", err)
 	case !refused && errors.Is(err, decode.ErrDamaged):
 		p.skip(t, "damaged", err)
-	// An exporter may call our own cancellation permanent.
+	// During a shutdown the file is not skipped, since an exporter may call the cancellation permanent.
 	case isInvalid(err) && t.refusedBefore && p.accepted && p.sending.Err() == nil:
 		p.skip(t, "rejected", err)
 	default:
@@ -127,7 +127,8 @@ func (e pipelineError) Unwrap() error { return e.error }
 
 var errDeaths = fmt.Errorf("the collector died, or the receiver panicked, in %d attempts to send it", maxDeaths)
 
-// send records the attempt as a death before it begins. An attempt that returns clears the count.
+// send saves the attempt as a death before it begins, since a dead process can record
+// nothing. If the attempt returns, with or without an error, the count is cleared.
 func (p *pass) send(t *task, progress *progress) error {
 	attempt := progress.start(t)
 	if attempt.Deaths >= maxDeaths {
@@ -137,22 +138,22 @@ func (p *pass) send(t *task, progress *progress) error {
 	p.saveCheckpoint()
 	err := p.sendParts(t, attempt)
 	attempt.Deaths = 0
-	if *attempt == (started{}) {
+	if *attempt == (partialFile{}) {
 		delete(progress.Started, t.name())
 	}
 	return err
 }
 
-func (p *pass) sendParts(t *task, attempt *started) error {
+func (p *pass) sendParts(t *task, attempt *partialFile) error {
 	for part, err := range convert(p.store, t, attempt.position, p.set.BuildInfo.Version) {
 		if err != nil {
 			return err
 		}
-		// This part could be read, and a kill during the wait for the backend is not the file's doing.
+		// This part could be read. A kill while the backend answers is not the file's fault, so the saved count is 0.
 		deaths := attempt.Deaths
 		attempt.Deaths = 0
 		p.saveCheckpoint()
-		// A panic in the pipeline still counts, as the checkpoint is saved after it.
+		// The count in memory is restored, since after a panic in the pipeline the checkpoint is saved again.
 		attempt.Deaths = deaths
 		if err := p.consume(part); err != nil {
 			return pipelineError{err}
@@ -178,7 +179,7 @@ func (p *pass) consume(part part) error {
 	ctx := p.obsreport.StartProfilesOp(p.sending)
 	err := p.next.ConsumeProfiles(ctx, part.profiles)
 	p.obsreport.EndProfilesOp(ctx, "pprof", samples, err)
-	// A backend may take an empty request without looking at it.
+	// An accepted empty request does not show that the backend works.
 	if err == nil && samples > 0 {
 		p.accepted = true
 	}

@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	// urgentSnapshots is how many of a dead run's last snapshots go ahead of everything else.
+	// urgentSnapshots is how many of a dead run's last snapshots are sent before everything else.
 	urgentSnapshots = 3
 	// The queues share maxTasks in each pass, so that memory does not grow with the backlog.
 	maxTasks      = 1024
 	minQueueTasks = 8
-	// lookBack is how many snapshots that are done are searched for the file before a new one.
+	// A file's cumulative values need the previous file of its kind. That is searched for among the last lookBack snapshots that are done.
 	lookBack = 256
 )
 
@@ -131,7 +131,7 @@ func (p *planner) addRun(next *plan, store *profilestore.Store, id string, limit
 }
 
 // fillQueues queues the run's files that are not done, and returns the number of their
-// snapshots. It also drops from the run's progress what retention has made needless.
+// snapshots. It also drops from the run's progress the files that retention has deleted.
 func (p *planner) fillQueues(store *profilestore.Store, run *profilestore.Run, limit int) (pending int64, err error) {
 	if len(run.Snapshots) == 0 {
 		return 0, nil
@@ -143,7 +143,7 @@ func (p *planner) fillQueues(store *profilestore.Store, run *profilestore.Run, l
 	if run.Outcome == profilestore.Running && !newest.Complete {
 		through-- // More of its files may come.
 	}
-	stillStarted := map[string]*started{}
+	stillStarted := map[string]*partialFile{}
 	var pendingSeq int64
 	err = eachTask(store, run, progress.Through, func(t *task) {
 		q := queues[t.kind]
@@ -175,9 +175,9 @@ func (p *planner) fillQueues(store *profilestore.Store, run *profilestore.Run, l
 	return pending, nil
 }
 
-// eachTask passes on a run's files in order of Seq. It leaves out most of those up to through.
+// eachTask passes on a run's files in order of Seq. It begins lookBack snapshots before through.
 func eachTask(store *profilestore.Store, run *profilestore.Run, through int64, visit func(*task)) error {
-	// A copy lets the tasks outlive the rest of the run's summary.
+	// The tasks point to a copy, so that they do not keep the run's whole summary in memory.
 	info := run.Info
 	newestSeq := run.Snapshots[len(run.Snapshots)-1].Seq
 	urgentSeq := run.Snapshots[max(len(run.Snapshots)-urgentSnapshots, 0)].Seq
@@ -192,7 +192,8 @@ func eachTask(store *profilestore.Store, run *profilestore.Run, through int64, v
 
 	previous := map[profilestore.Kind]*task{}
 	// Every snapshot from unbrokenSince to lastSeq is on disk.
-	unbrokenSince, lastSeq := from, from-1
+	unbrokenSince := from
+	lastSeq := from - 1
 	return store.EachSnapshot(run.ID, from, func(s profilestore.Snapshot) error {
 		if s.Seq > newestSeq {
 			// A listing can miss files that appear during it, so these wait for the next pass.

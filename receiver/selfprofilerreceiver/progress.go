@@ -14,14 +14,14 @@ type progress struct {
 	From int64 `json:"from,omitempty"`
 	// Done holds the files after Through that are done.
 	Done map[profilestore.Kind]ranges `json:"done,omitempty"`
-	// LastHeap is the run's last heap profile, once it is done with the run known to be dead.
+	// LastHeap is the Seq of the run's last heap profile, once that was sent after the run's death.
 	LastHeap int64 `json:"last_heap,omitempty"`
 	// Started holds the files that were begun and are not done, by name.
-	Started map[string]*started `json:"started,omitempty"`
+	Started map[string]*partialFile `json:"started,omitempty"`
 }
 
-// started is what is remembered of a file between attempts.
-type started struct {
+// partialFile is what is remembered of a file between attempts.
+type partialFile struct {
 	// Deaths counts the attempts in a row during which the process died or the receiver panicked.
 	Deaths int `json:"deaths,omitempty"`
 	position
@@ -38,7 +38,7 @@ func (p *progress) isDone(file *task) bool {
 		return true
 	}
 	if file.lastHeap {
-		// It goes again if it went while the outcome was still "running".
+		// If it was sent while the outcome was still "running", it is sent again with the real outcome.
 		return p.LastHeap == file.seq
 	}
 	return file.seq <= p.Through || p.Done[file.kind].has(file.seq)
@@ -48,7 +48,8 @@ func (p *progress) markDone(file *task) {
 	if p.Done == nil {
 		p.Done = map[profilestore.Kind]ranges{}
 	}
-	// The snapshots between two files of a kind have no such file. To include them keeps the ranges few.
+	// The range includes the snapshots since the previous file of this kind. They have
+	// no such file, and without them each file would need a range of its own.
 	p.Done[file.kind] = p.Done[file.kind].with(file.previousSeq+1, file.seq)
 	if file.lastHeap {
 		p.LastHeap = file.seq
@@ -56,12 +57,12 @@ func (p *progress) markDone(file *task) {
 	delete(p.Started, file.name())
 }
 
-func (p *progress) start(file *task) *started {
+func (p *progress) start(file *task) *partialFile {
 	if p.Started == nil {
-		p.Started = map[string]*started{}
+		p.Started = map[string]*partialFile{}
 	}
 	if p.Started[file.name()] == nil {
-		p.Started[file.name()] = &started{}
+		p.Started[file.name()] = &partialFile{}
 	}
 	return p.Started[file.name()]
 }

@@ -24,9 +24,9 @@ type task struct {
 
 	// previousSeq is that of the run's file of the same kind before this one.
 	previousSeq int64
-	// previousPath is that file, if the run cannot have had another between the two.
+	// previousPath is that file. It is empty if a snapshot between the two was deleted.
 	previousPath string
-	// first says that the run cannot have had a file of this kind before.
+	// first says that this is the run's first file of its kind, and that no earlier snapshot was deleted.
 	first bool
 	// lastHeap says that the run died, and this is its last heap profile.
 	lastHeap bool
@@ -47,7 +47,7 @@ type queue struct {
 	tasks []*task
 	// newestTried is the highest Seq that was tried.
 	newestTried int64
-	// failedSeq is the last file that failed on a retry. The files before it have their turn next.
+	// failedSeq is the last file that failed on a retry. The next retries begin with the files older than it.
 	failedSeq int64
 	failedAt  time.Time
 	// refused holds the files that the pipeline has called invalid.
@@ -67,7 +67,7 @@ func (q *queue) add(t *task, limit int) {
 // trim puts the tasks in order. New files go first, so that no backlog holds them
 // up. The others go newest first, beginning after the one that failed last.
 func (q *queue) trim(limit int) {
-	turn := func(t *task) int {
+	priority := func(t *task) int {
 		switch {
 		case t.seq > q.newestTried:
 			return 0
@@ -77,7 +77,7 @@ func (q *queue) trim(limit int) {
 		return 2
 	}
 	slices.SortFunc(q.tasks, func(a, b *task) int {
-		return cmp.Or(cmp.Compare(turn(a), turn(b)), cmp.Compare(b.seq, a.seq))
+		return cmp.Or(cmp.Compare(priority(a), priority(b)), cmp.Compare(b.seq, a.seq))
 	})
 	q.tasks = slices.Delete(q.tasks, min(limit, len(q.tasks)), len(q.tasks))
 }
@@ -86,8 +86,8 @@ func (q *queue) hasNew() bool {
 	return len(q.tasks) > 0 && q.tasks[0].seq > q.newestTried
 }
 
-// record notes an attempt. A new file's failure leaves the turns as they are,
-// or a stream of new files could keep the oldest from ever having theirs.
+// record notes an attempt. The failure of a new file does not move failedSeq. If it
+// did, each new file would restart the retries, and the oldest files would never be tried.
 func (q *queue) record(t *task, failed bool) {
 	if failed {
 		q.failedAt = time.Now()
@@ -100,13 +100,13 @@ func (q *queue) record(t *task, failed bool) {
 
 // sortQueues puts first the queues with a new file, and then those that failed longest ago.
 func sortQueues(queues []*queue) {
-	turn := func(q *queue) int {
+	priority := func(q *queue) int {
 		if q.hasNew() {
 			return 0
 		}
 		return 1
 	}
 	slices.SortStableFunc(queues, func(a, b *queue) int {
-		return cmp.Or(cmp.Compare(turn(a), turn(b)), a.failedAt.Compare(b.failedAt))
+		return cmp.Or(cmp.Compare(priority(a), priority(b)), a.failedAt.Compare(b.failedAt))
 	})
 }

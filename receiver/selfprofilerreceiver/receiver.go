@@ -25,14 +25,15 @@ import (
 )
 
 const (
-	firstRetry, lastRetry = time.Second, time.Minute
+	minRetryWait = time.Second
+	maxRetryWait = time.Minute
 	// shutdownGrace lets the request in flight arrive, so that a restart does not send it again.
 	shutdownGrace = 3 * time.Second
 	// abortGrace lets the goroutine save the checkpoint after its request is canceled.
 	abortGrace = time.Second
 )
 
-// forwarder is the receiver. Its one goroutine owns all that is below done.
+// forwarder is the receiver. The fields after done belong to its one goroutine.
 type forwarder struct {
 	set       receiver.Settings
 	cfg       *Config
@@ -75,8 +76,8 @@ func newForwarder(set receiver.Settings, cfg *Config, next xconsumer.Profiles) (
 	}
 	checkpoint := newCheckpoint(path)
 	retries := backoff.NewExponentialBackOff()
-	retries.InitialInterval = firstRetry
-	retries.MaxInterval = lastRetry
+	retries.InitialInterval = minRetryWait
+	retries.MaxInterval = maxRetryWait
 	return &forwarder{
 		set: set, cfg: cfg, next: next, obsreport: obsreport, telemetry: telemetry,
 		health: health.NewTracker(set.Logger, 0), checkpoint: checkpoint, planner: newPlanner(cfg.Profiles, checkpoint), backoff: retries,
@@ -95,7 +96,7 @@ func (f *forwarder) Start(_ context.Context, host component.Host) error {
 		defer close(f.done)
 		defer f.checkpoint.release()
 		f.containPanic(func() { f.loop(running, sending) })
-		// After a panic, this records which file was in hand.
+		// After a panic, this records which file was being sent.
 		f.containPanic(f.saveCheckpoint)
 	}()
 	return nil
@@ -172,7 +173,7 @@ func (f *forwarder) poll(running, sending context.Context) bool {
 func (f *forwarder) scheduleRetry(p *pass, hadNew bool) {
 	switch {
 	case p.accepted && f.outage:
-		// The retries have worked their way back to old files, which the backend may refuse for their age.
+		// During the outage the retries moved on to ever older files, which the backend may refuse for their age.
 		f.planner.retryFromNewest()
 		f.outage = false
 	case !p.accepted && p.failure != nil && hadNew:

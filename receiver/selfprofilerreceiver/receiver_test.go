@@ -89,7 +89,7 @@ func TestAKillDuringARequestDoesNotCountAgainstItsFile(t *testing.T) {
 	bubble(t, func(t *testing.T, dir string) {
 		run := storetest.Start(t, dir, 0)
 		run.Take(profilestore.TriggerInterval, storetest.Moment{Heap: slices.Repeat([]storetest.Sample{{Value: 1}}, 2*maxRequestSamples+1)})
-		var marks []started
+		var marks []partialFile
 		start(t, config(dir), func(context.Context, string) error {
 			runs, err := readCheckpoint(filepath.Join(dir, "checkpoint-selfprofiler.json"))
 			for _, mark := range runs[run.ID()].Started {
@@ -97,7 +97,7 @@ func TestAKillDuringARequestDoesNotCountAgainstItsFile(t *testing.T) {
 			}
 			return err
 		}).stop()
-		assert.Equal(t, []started{
+		assert.Equal(t, []partialFile{
 			{},
 			{position: position{Parts: 1, Samples: maxRequestSamples}},
 			{position: position{Parts: 2, Samples: 2 * maxRequestSamples}},

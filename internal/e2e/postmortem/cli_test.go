@@ -51,7 +51,7 @@ func restartAfterLeak(t *testing.T) (c *rig.Collector, dir, url string) {
 	setup := rig.Setup{Config: SpanMetricsConfig(dir, traces, limitMiB), Overlay: fmt.Sprintf("extensions: {selfprofiler: {http: {endpoint: %q}}}", page)}
 	leakSpans(t, setup.Start(t), traces, limitMiB)
 	c = setup.Start(t)
-	c.WaitLog(Verdict)
+	c.WaitLog(OutOfMemoryLog)
 	return c, dir, "http://" + page
 }
 

@@ -177,7 +177,7 @@ service: {pipelines: {profiles: {exporters: [%s]}}}
 			runs := awaitAll(t, store, backend, 2)
 
 			dead := runs[1]
-			// The gateway may come back in the middle of a pass, and then one other file is ahead.
+			// The gateway may come back in the middle of a pass, and then one other file arrives first.
 			assert.Contains(t, []string{arrived(backend)[before].run, arrived(backend)[before+1].run}, dead.ID, "the dead run goes first")
 			heaps := dead.With(profilestore.Heap)
 			last := heaps[len(heaps)-1]

@@ -16,8 +16,8 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 )
 
-// Verdict starts the part of a log record in which a collector says that its last run ran out of memory.
-const Verdict = `"outcome": "likely_oom"`
+// OutOfMemoryLog is the part of a log record in which a collector says that its last run ran out of memory.
+const OutOfMemoryLog = `"outcome": "likely_oom"`
 
 // SpanMetricsConfig is a collector whose span_metrics has no limit, and which
 // takes traces over HTTP at endpoint.

@@ -54,7 +54,7 @@ func TestAHundredReloadsAreOneRun(t *testing.T) {
 	for range 99 {
 		c.Reload()
 	}
-	rig.Until(t, "goroutines and descriptors to settle", func() bool {
+	rig.Until(t, "goroutines and descriptors to return to their earlier number", func() bool {
 		return rig.Goroutines(t, stock) <= goroutines+2 && descriptors(t, c) <= files+2
 	})
 	assert.Contains(t, string(get(t, "http://"+web+"/report.json")), `"running"`)

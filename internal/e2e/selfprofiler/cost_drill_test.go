@@ -55,7 +55,7 @@ func startFleet(t *testing.T, overlay string) fleet {
 	return f
 }
 
-// during calls step at each tick of one full cycle, after ten seconds to settle, and returns the time measured.
+// during calls step at each tick of one full cycle, after ten seconds of warm-up, and returns the time measured.
 func (f fleet) during(tick time.Duration, step func(n int)) time.Duration {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()

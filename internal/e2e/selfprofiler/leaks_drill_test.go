@@ -51,11 +51,11 @@ func leakUntilKilled(t *testing.T, mode string, rateMiB int) sighting {
 	require.NoError(t, err)
 	heap, err := decode.Open(openStore(t, dir), last)
 	require.NoError(t, err)
-	tally, err := suspect.Sum(heap.Tables, suspect.HeapBytes, heap.Each)
+	sums, err := suspect.Sum(heap.Tables, suspect.HeapBytes, heap.Each)
 	require.NoError(t, err)
 	seen := sighting{rate: leakedMiB / micros * 1e6, outcome: onlyRun(t, dir).Outcome}
 	// Against an empty baseline the leak must outweigh the 150 MiB that are live.
-	if ranked := suspect.Rank(suspect.Tally{}, tally, mib); len(ranked) > 0 && strings.Contains(ranked[0].Functions[0].Name, "(*leak).leak") {
+	if ranked := suspect.Rank(suspect.Sums{}, sums, mib); len(ranked) > 0 && strings.Contains(ranked[0].Functions[0].Name, "(*leak).leak") {
 		seen.share = float64(ranked[0].Functions[0].Growth) / mib / leakedMiB
 	}
 	return seen
@@ -64,7 +64,7 @@ func leakUntilKilled(t *testing.T, mode string, rateMiB int) sighting {
 // tenLeaks describes ten runs, and counts those that show at least want of the leak.
 func tenLeaks(t *testing.T, mode string, rateMiB int, want float64) (caught int, achieved float64, summary string) {
 	var shares, rates []float64
-	verdicts := 0
+	likelyOOMs := 0
 	for range 10 {
 		seen := leakUntilKilled(t, mode, rateMiB)
 		shares, rates = append(shares, seen.share), append(rates, seen.rate)
@@ -72,12 +72,12 @@ func tenLeaks(t *testing.T, mode string, rateMiB int, want float64) (caught int,
 			caught++
 		}
 		if seen.outcome == profilestore.LikelyOOM {
-			verdicts++
+			likelyOOMs++
 		}
 	}
 	achieved = median(rates)
 	return caught, achieved, fmt.Sprintf("%d of 10; %.0f to %.0f%% of the leak; ran at %.0f MiB/s; %d likely_oom",
-		caught, 100*slices.Min(shares), 100*slices.Max(shares), achieved, verdicts)
+		caught, 100*slices.Min(shares), 100*slices.Max(shares), achieved, likelyOOMs)
 }
 
 func median(values []float64) float64 {

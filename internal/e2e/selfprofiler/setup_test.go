@@ -96,8 +96,9 @@ func onlyRun(t *testing.T, dir string) *profilestore.Run {
 func awaitSnapshot(t *testing.T, dir string, c *rig.Collector, trigger profilestore.Trigger, kind profilestore.Kind) (found *profilestore.Run) {
 	t.Helper()
 	rig.Until(t, fmt.Sprintf("a %s profile on %s", kind, trigger), func() bool {
-		for _, found = range runsIn(t, dir) {
-			if found.PID == c.PID() {
+		for _, run := range runsIn(t, dir) {
+			if run.PID == c.PID() {
+				found = run
 				return slices.ContainsFunc(found.With(kind), func(s profilestore.Snapshot) bool { return s.Trigger == trigger && s.Complete })
 			}
 		}

@@ -69,7 +69,8 @@ func Open(r io.Reader) (*Bundle, error) {
 	err = b.unpack(r)
 	if _, disk := errors.AsType[*fs.PathError](err); err != nil && !disk && !errors.Is(err, errRefused) {
 		if ids, _ := b.Store.RunIDs(); len(ids) > 0 {
-			b.Damage, err = err, nil
+			b.Damage = err
+			err = nil
 		} else {
 			err = fmt.Errorf("not a bundle (a .tar.gz of snapshots), or cut short: %w", err)
 		}
@@ -84,9 +85,9 @@ func Open(r io.Reader) (*Bundle, error) {
 func (b *Bundle) Close() error { return errors.Join(b.root.Close(), os.RemoveAll(b.dir)) }
 
 func (b *Bundle) unpack(r io.Reader) error {
-	packed := &meter{Reader: r}
+	packed := &boundedReader{Reader: r}
 	buffered := bufio.NewReader(packed)
-	unpacked := &meter{Reader: buffered, packed: packed}
+	unpacked := &boundedReader{Reader: buffered, packed: packed}
 	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
 		unzipped, err := gzip.NewReader(buffered)
 		if err != nil {
@@ -105,7 +106,7 @@ func (b *Bundle) unpack(r io.Reader) error {
 			return err
 		}
 		if err == nil {
-			err = b.take(header, archive)
+			err = b.extract(header, archive)
 		}
 		if err != nil {
 			return err
@@ -114,9 +115,9 @@ func (b *Bundle) unpack(r io.Reader) error {
 	return fmt.Errorf("%w: it has %d entries or more", errRefused, maxEntries)
 }
 
-func (b *Bundle) take(header *tar.Header, content io.Reader) error {
+func (b *Bundle) extract(header *tar.Header, content io.Reader) error {
 	parts := strings.Split(header.Name, "/")
-	// A sparse file's holes would not pass the meter.
+	// A sparse file can be huge without its holes being read, which would get round the bound on size.
 	sparse := header.PAXRecords["GNU.sparse.major"] != "" || header.PAXRecords["GNU.sparse.size"] != "" || header.PAXRecords["GNU.sparse.map"] != ""
 	switch {
 	case path.IsAbs(header.Name) || slices.Contains(parts, "..") || strings.Contains(header.Name, `\`):
@@ -155,15 +156,15 @@ func (b *Bundle) take(header *tar.Header, content io.Reader) error {
 	return errors.Join(err, f.Close())
 }
 
-// meter counts what is read, and holds that to its bounds.
-type meter struct {
+// boundedReader fails once too much has been read, in all or for the size of the compressed input.
+type boundedReader struct {
 	io.Reader
 	count int64
-	// packed is the meter below the decompression, if this one is above it.
-	packed *meter
+	// packed reads the compressed input. It is nil in that reader itself.
+	packed *boundedReader
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *boundedReader) Read(p []byte) (int, error) {
 	switch {
 	case m.count > maxTotalBytes:
 		return 0, errTooLarge

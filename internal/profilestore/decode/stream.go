@@ -61,7 +61,7 @@ func (s *Stream) readTables(r io.Reader) error {
 		case profileString:
 			s.strings = append(s.strings, string(f.payload))
 		case profileComment:
-			entries += len(f.payload) // Packed, each byte may be a comment.
+			entries += len(f.payload) // In a packed field, each byte may be a comment.
 		case profileLocation:
 			err := eachField(f.payload, func(inner field) error {
 				if inner.number == locationLine {

@@ -19,11 +19,12 @@ const (
 	maxSuspects  = 10
 	maxFunctions = 5
 
-	// The runtime samples one allocation in every 512 KiB, so less than noise means nothing.
+	// noise is the least growth that is shown, as the runtime samples only one allocation in every 512 KiB.
 	noise = 1 << 20
-	// A component is blamed from minBlame on. A healthy collector's memory moves by up to notable.
-	minBlame = 8 << 20
-	notable  = 32 << 20
+	// minBlamedGrowth is the least growth for which a component is named as a cause.
+	minBlamedGrowth = 8 << 20
+	// notable is more than the memory of a healthy collector moves by.
+	notable = 32 << 20
 )
 
 var verdicts = map[profilestore.Outcome]string{
@@ -35,7 +36,7 @@ var verdicts = map[profilestore.Outcome]string{
 	profilestore.Killed:    "The collector was killed, with no sign that memory was the reason.",
 }
 
-// analysis is a Run in the making.
+// analysis holds a Run while it is filled in, and what that is worked out from.
 type analysis struct {
 	Run
 	stored           *profilestore.Run
@@ -50,6 +51,7 @@ type analysis struct {
 }
 
 type cause struct {
+	// bytes is the memory that the cause explains. The largest becomes Run.Cause.
 	bytes    int64
 	sentence string
 }
@@ -68,13 +70,13 @@ func Analyze(store *profilestore.Store, run *profilestore.Run, at Location) Run 
 		samples:   run.Samples(), snapshots: snapshotTimes(run),
 	}, stored: run}
 	for _, sentence := range run.Evidence {
-		a.observe("%s", sentence)
+		a.addEvidence("%s", sentence)
 	}
 	for _, p := range run.Problems {
 		a.Problems = append(a.Problems, NewProblem(p.Path, p.Err))
 	}
 	if run.Outcome == profilestore.LikelyOOM || run.Outcome == profilestore.Killed {
-		a.cannotKnow("A killed process is not told who killed it: a failed liveness probe, an eviction or a power cut leaves the same traces.")
+		a.addUnknown("A killed process is not told who killed it: a failed liveness probe, an eviction or a power cut leaves the same traces.")
 	}
 
 	a.read(store)
@@ -84,20 +86,20 @@ func Analyze(store *profilestore.Store, run *profilestore.Run, at Location) Run 
 	a.conclude()
 	a.explainCrash()
 	a.explainLimiter()
-	a.troubled = len(a.causes) > 0 || len(a.Advice) > 0
+	a.hasFault = len(a.causes) > 0 || len(a.Advice) > 0
 	a.Commands = a.commands(at)
 	return a.Run
 }
 
-func (a *analysis) observe(format string, args ...any) {
+func (a *analysis) addEvidence(format string, args ...any) {
 	a.Evidence = addOnce(a.Evidence, text.Printable(fmt.Sprintf(format, args...)))
 }
 
-func (a *analysis) cannotKnow(format string, args ...any) {
+func (a *analysis) addUnknown(format string, args ...any) {
 	a.Unknowns = addOnce(a.Unknowns, text.Printable(fmt.Sprintf(format, args...)))
 }
 
-func (a *analysis) blame(bytes int64, format string, args ...any) {
+func (a *analysis) addCause(bytes int64, format string, args ...any) {
 	a.causes = append(a.causes, cause{bytes, text.Printable(fmt.Sprintf(format, args...))})
 }
 
@@ -120,10 +122,10 @@ func (a *analysis) read(store *profilestore.Store) {
 	if len(samples) > 0 {
 		a.end = samples[len(samples)-1]
 	}
-	if height, ok := pastIncident(&run); ok {
-		run.Snapshots = slices.DeleteFunc(slices.Clone(run.Snapshots), func(s profilestore.Snapshot) bool { return s.Seq > height.Seq })
-		a.end = height.Memory
-		a.observe("Memory fell again after %s, so this report describes that moment.", stamp(height.Time))
+	if peak, ok := survivedIncident(&run); ok {
+		run.Snapshots = slices.DeleteFunc(slices.Clone(run.Snapshots), func(s profilestore.Snapshot) bool { return s.Seq > peak.Seq })
+		a.end = peak.Memory
+		a.addEvidence("Memory fell again after %s, so this report describes that moment.", timestamp(peak.Time))
 	}
 	var heapProblems, goroutineProblems []Problem
 	a.heap, heapProblems = readDiff(store, run, profilestore.Heap)
@@ -144,21 +146,21 @@ func (a *analysis) explainHeap() {
 	base, last := a.heap.base, a.heap.last
 	switch {
 	case last.path == "":
-		a.cannotKnow("The run left no readable heap profile, so no component can be named.")
+		a.addUnknown("The run left no readable heap profile, so no component can be named.")
 		return
 	case base.path == "":
-		a.cannotKnow("The run left one readable heap profile, so the suspects show all that they held, not what they gained.")
+		a.addUnknown("The run left one readable heap profile, so the suspects show all that they held, not what they gained.")
 	default:
-		a.observe("The heap profile grew from %s at %s to %s at %s.", text.Bytes(base.Total), stamp(base.Time), text.Bytes(last.Total), stamp(last.Time))
+		a.addEvidence("The heap profile grew from %s at %s to %s at %s.", text.Bytes(base.Total), timestamp(base.Time), text.Bytes(last.Total), timestamp(last.Time))
 	}
 	if outOfMemory(a.Outcome) && !last.ForcedGC {
-		a.cannotKnow("No garbage collection was forced before the last heap profile, so it may miss the newest allocations.")
+		a.addUnknown("No garbage collection was forced before the last heap profile, so it may miss the newest allocations.")
 	}
-	if later := a.end.Usage - last.Memory.Usage; measured(last.Snapshot) && later > max(notable, a.LimitBytes/10) {
-		a.cannotKnow("Memory grew by another %s after the last heap profile, and no profile shows that part.", text.Bytes(later))
+	if later := a.end.Usage - last.Memory.Usage; hasDetails(last.Snapshot) && later > max(notable, a.LimitBytes/10) {
+		a.addUnknown("Memory grew by another %s after the last heap profile, and no profile shows that part.", text.Bytes(later))
 	}
 
-	ranked := suspect.Rank(base.Tally, last.Tally, noise)
+	ranked := suspect.Rank(base.Sums, last.Sums, noise)
 	var total int64
 	for _, s := range ranked {
 		total += s.Growth
@@ -167,7 +169,7 @@ func (a *analysis) explainHeap() {
 	var blamed []suspect.Suspect
 	for _, s := range ranked[:min(len(ranked), maxSuspects)] {
 		a.Suspects = append(a.Suspects, newSuspect(s))
-		if serious && s.Growth >= max(minBlame, ranked[0].Growth/4, a.grown/10) {
+		if serious && s.Growth >= max(minBlamedGrowth, ranked[0].Growth/4, a.grown/10) {
 			blamed = append(blamed, s)
 		}
 	}
@@ -176,10 +178,10 @@ func (a *analysis) explainHeap() {
 			a.explainHeld(s, blamed)
 			continue
 		}
-		a.blame(s.Growth, "%s grew by %s%s, %s of the heap's growth.", subject(s.Component), text.Bytes(s.Growth), a.heap.period(), percent(s.Growth, total))
+		a.addCause(s.Growth, "%s grew by %s%s, %s of the heap's growth.", subject(s.Component), text.Bytes(s.Growth), a.heap.period(), percent(s.Growth, total))
 		a.advise(s.Component.Name)
 		if s.Component.Kind != suspect.Library && s.Component.Kind != suspect.Telemetry {
-			a.cannotKnow("A profile names code, not config: if the config has several components of one type, it does not say which.")
+			a.addUnknown("A profile names code, not config: if the config has several components of one type, it does not say which.")
 		}
 	}
 }
@@ -197,7 +199,7 @@ func newSuspect(s suspect.Suspect) Suspect {
 	return entry
 }
 
-// subject starts a sentence with the component.
+// subject returns the title of a component as the start of a sentence.
 func subject(c suspect.Component) string {
 	title := c.Title()
 	if c.Kind == suspect.Queue || c.Kind == suspect.Telemetry {
@@ -214,23 +216,24 @@ func (a *analysis) explainGoroutines() {
 		return
 	}
 	// The samples count them even when there was no room for a profile.
-	from, to := cmp.Or(base.Memory.Goroutines, samples[0].Goroutines), a.end.Goroutines
+	from := cmp.Or(base.Memory.Goroutines, samples[0].Goroutines)
+	to := a.end.Goroutines
 	if to-from < max(minLeak, from) {
 		return
 	}
 	a.goroutineLeak = true
 	sentence := fmt.Sprintf("Goroutines grew from %d to %d", from, to)
-	if ranked := suspect.Rank(base.Tally, last.Tally, minLeak/10); len(ranked) > 0 {
+	if ranked := suspect.Rank(base.Sums, last.Sums, minLeak/10); len(ranked) > 0 {
 		f := ranked[0].Functions[0]
 		sentence += fmt.Sprintf("; the last profile has %d more of them in %s (%s)", f.Growth, shortName(f.Name), ranked[0].Component.Title())
 	} else {
-		a.cannotKnow("No goroutine profile shows the new goroutines, so their component is unknown.")
+		a.addUnknown("No goroutine profile shows the new goroutines, so their component is unknown.")
 	}
 	stacks := a.Memory[partStacks].GrowthBytes
-	a.observe("%s. Their stacks grew by %s.", sentence, text.Bytes(stacks))
-	a.cannotKnow("Goroutine stacks are in no heap profile, so the suspects' sizes leave them out.")
-	// What the goroutines hold on the heap is a symptom, so their stacks count double.
-	a.blame(2*stacks, "%s.", sentence)
+	a.addEvidence("%s. Their stacks grew by %s.", sentence, text.Bytes(stacks))
+	a.addUnknown("Goroutine stacks are in no heap profile, so the suspects' sizes leave them out.")
+	// Leaked goroutines also hold memory on the heap. Their stacks count double, so that they outrank that symptom.
+	a.addCause(2*stacks, "%s.", sentence)
 	a.advise(causeGoroutines)
 }
 
@@ -241,27 +244,28 @@ func (a *analysis) explainRest() {
 	}
 	large := max(notable, a.grown/3)
 	if grown := a.Memory[partOutsideGo].GrowthBytes; grown >= large {
-		a.observe("Resident memory that Go does not manage grew by %s, and the Go heap by %s.", text.Bytes(grown), text.Bytes(a.Memory[partHeap].GrowthBytes))
-		a.cannotKnow("Mapped files and cgo are in no Go profile, so the component behind the growth outside the heap is unknown.")
-		a.blame(grown, "Memory grew by %s outside the Go heap, where no profile can name a component.", text.Bytes(grown))
+		a.addEvidence("Resident memory that Go does not manage grew by %s, and the Go heap by %s.", text.Bytes(grown), text.Bytes(a.Memory[partHeap].GrowthBytes))
+		a.addUnknown("Mapped files and cgo are in no Go profile, so the component behind the growth outside the heap is unknown.")
+		a.addCause(grown, "Memory grew by %s outside the Go heap, where no profile can name a component.", text.Bytes(grown))
 		a.advise(causeOutsideHeap)
 	}
 	if grown := a.Memory[partOutsideProcess].GrowthBytes; grown >= large {
-		a.cannotKnow("The limit also covers other processes, tmpfs and kernel memory, which the collector cannot profile.")
-		a.blame(grown, "Memory under the same limit grew by %s outside the collector's process.", text.Bytes(grown))
+		a.addUnknown("The limit also covers other processes, tmpfs and kernel memory, which the collector cannot profile.")
+		a.addCause(grown, "Memory under the same limit grew by %s outside the collector's process.", text.Bytes(grown))
 		a.advise(causeNeighbours)
 	}
 	if !outOfMemory(a.Outcome) || a.LimitBytes <= 0 {
 		return
 	}
 	last := a.heap.last
-	if spare := last.Memory.Runtime - last.Memory.Stacks - last.Total; last.ForcedGC && last.GoMemLimit == 0 && spare > a.LimitBytes/3 {
-		a.observe("GOMEMLIMIT was not set, and Go kept %s beyond what was in use.", text.Bytes(spare))
-		a.blame(0, "Go kept %s that was no longer in use.", text.Bytes(spare))
+	spare := last.Memory.Runtime - last.Memory.Stacks - last.Total
+	if last.ForcedGC && last.GoMemLimit == 0 && spare > a.LimitBytes/3 {
+		a.addEvidence("GOMEMLIMIT was not set, and Go kept %s beyond what was in use.", text.Bytes(spare))
+		a.addCause(0, "Go kept %s that was no longer in use.", text.Bytes(spare))
 		a.advise(causeGarbage)
 	}
 	if len(a.causes) == 0 && a.heap.base.path != "" && a.grown < a.LimitBytes/5 {
-		a.blame(0, "Memory was close to the limit from the start, and no component grew much.")
+		a.addCause(0, "Memory was close to the limit from the start, and no component grew much.")
 		a.advise(causeNoGrowth)
 	}
 }
@@ -285,11 +289,11 @@ func (a *analysis) conclude() {
 func (a *analysis) explainLimiter() {
 	var latest profilestore.Snapshot
 	for _, s := range a.stored.Snapshots {
-		if s.Trigger == profilestore.TriggerLimiter && measured(s) {
+		if s.Trigger == profilestore.TriggerLimiter && hasDetails(s) {
 			latest = s
 		}
 	}
-	if !measured(latest) {
+	if !hasDetails(latest) {
 		return
 	}
 	used, limit := latest.Memory.Usage, latest.Memory.Limit
@@ -298,9 +302,9 @@ func (a *analysis) explainLimiter() {
 		sentence += ", " + percent(used, limit) + " of the limit"
 	}
 	a.Cause += " " + sentence + "."
-	a.observe("At %s, %s.", stamp(latest.Time), sentence)
-	a.cannotKnow("The store holds no config, so memory_limiter's own limits are unknown, and so is how much it refused: see the receivers' refused counters.")
-	// A share of the whole host is no advice for a collector that has no limit of its own.
+	a.addEvidence("At %s, %s.", timestamp(latest.Time), sentence)
+	a.addUnknown("The store holds no config, so memory_limiter's own limits are unknown, and so is how much it refused: see the receivers' refused counters.")
+	// The advice is a percentage of the limit, which would be too much if the only limit is the whole host's memory.
 	if 2*used < limit && a.stored.Limit.Source != profilestore.LimitHost {
 		a.advise(causeLimiter)
 	}

@@ -50,7 +50,7 @@ func snapshotTimes(run *profilestore.Run) []snapshotTime {
 	return times
 }
 
-// charts plots the whole run and, where the end of a long one would be a sliver, that end.
+// charts plots the whole run. If a long run ended suddenly, a second chart shows that end on its own.
 func (r *Run) charts() []chart {
 	samples := r.samples
 	if len(samples) == 0 {
@@ -71,7 +71,8 @@ func (r *Run) plot(title string, samples []profilestore.Sample) chart {
 	span := max(last.Time.Sub(from), time.Second)
 	var peak, limit int64
 	for _, s := range samples {
-		peak, limit = max(peak, s.Usage, s.HeapLive), max(limit, s.Limit)
+		peak = max(peak, s.Usage, s.HeapLive)
+		limit = max(limit, s.Limit)
 	}
 	// A limit far above, such as the whole host's, would flatten the curve.
 	top := float64(max(peak, 1<<20)) * 1.15
@@ -112,9 +113,9 @@ func (r *Run) plot(title string, samples []profilestore.Sample) chart {
 		c.Times = append(c.Times, mark{X: x(t), Label: t.UTC().Format(layout)})
 	}
 	for _, s := range r.snapshots {
-		// File names keep milliseconds only.
+		// A snapshot's time is cut to milliseconds, so it can lie just outside the plot.
 		if at := x(s.Time); at >= plotLeft-0.2 && at <= plotRight+0.2 {
-			c.Snapshots = append(c.Snapshots, mark{X: at, Label: fmt.Sprintf("%s snapshot, %s", s.Trigger, stamp(s.Time)), Pressure: s.Trigger.Pressure()})
+			c.Snapshots = append(c.Snapshots, mark{X: at, Label: fmt.Sprintf("%s snapshot, %s", s.Trigger, timestamp(s.Time)), Pressure: s.Trigger.Pressure()})
 		}
 	}
 	return c

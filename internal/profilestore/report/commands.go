@@ -63,7 +63,7 @@ func (a *analysis) commands(at Location) []Command {
 	}
 	for _, s := range slices.Backward(a.stored.Snapshots) {
 		if p, ok := s.Profile(profilestore.CPU); ok && s.Trigger == profilestore.TriggerCPU {
-			pprof = append(pprof, Command{"cpu", "See what kept the CPU busy at " + stamp(s.Time), pprofWeb + at.of(p.Path)})
+			pprof = append(pprof, Command{"cpu", "See what kept the CPU busy at " + timestamp(s.Time), pprofWeb + at.of(p.Path)})
 			break
 		}
 	}
@@ -84,15 +84,17 @@ func (d diff) arguments(at Location) string {
 	return "-diff_base " + at.of(d.base.path) + " " + at.of(d.last.path)
 }
 
-// confirmation asks whoever saw the kill.
+// confirmation returns a command that asks the supervisor, or else the kernel, why the run was killed.
 func confirmation(run *profilestore.Run) (Command, bool) {
 	if !run.Outcome.Died() || run.Outcome == profilestore.Crashed || run.OS != "linux" {
 		return Command{}, false
 	}
 	// A quiet process records its memory seldom, so it may have lived on for a while.
-	from, to := run.LastSeen().Add(-time.Minute).Unix(), run.LastSeen().Add(10*time.Minute).Unix()
+	from := run.LastSeen().Add(-time.Minute).Unix()
+	to := run.LastSeen().Add(10 * time.Minute).Unix()
 	window := fmt.Sprintf("--since=@%d --until=@%d", from, to)
-	switch kind, name := run.Supervisor.Kind, run.Supervisor.Name; {
+	kind, name := run.Supervisor.Kind, run.Supervisor.Name
+	switch {
 	case kind == profilestore.Kubernetes && name != "":
 		return Command{
 			commandConfirm, "Ask Kubernetes why the container last ended (add the pod's -n NAMESPACE); OOMKilled confirms an OOM kill",

@@ -17,16 +17,16 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
-// side is one profile of a diff. It is zero if there is none.
-type side struct {
+// summedProfile is one profile of a diff. It is zero if there is none.
+type summedProfile struct {
 	profilestore.Snapshot
-	suspect.Tally
+	suspect.Sums
 	path string
 }
 
-type diff struct{ base, last side }
+type diff struct{ base, last summedProfile }
 
-// period words the time between the two sides, to follow an amount.
+// period returns the time between the two profiles as a phrase, such as " in 3 min".
 func (d diff) period() string {
 	between := d.last.Time.Sub(d.base.Time)
 	if d.base.path == "" || between < time.Second {
@@ -35,7 +35,7 @@ func (d diff) period() string {
 	return " in " + text.Duration(between)
 }
 
-// readDiff tallies the last readable profile of a kind, and its baseline. No
+// readDiff sums the last readable profile of a kind, and its baseline. No
 // profile is ever whole in memory.
 func readDiff(store *profilestore.Store, run profilestore.Run, kind profilestore.Kind) (d diff, problems []Problem) {
 	sampleType := suspect.HeapBytes
@@ -43,18 +43,18 @@ func readDiff(store *profilestore.Store, run profilestore.Run, kind profilestore
 		sampleType = suspect.GoroutineCount
 	}
 	run.Snapshots = run.With(kind)
-	// read takes a snapshot that cannot be used out of this copy of the run.
-	read := func(s profilestore.Snapshot) side {
+	// If a profile cannot be used, read removes its snapshot from this copy of the run, so that the next one is tried.
+	read := func(s profilestore.Snapshot) summedProfile {
 		file, _ := s.Profile(kind)
-		sums, err := tallyFile(store, file.Path, sampleType)
+		sums, err := sumFile(store, file.Path, sampleType)
 		if err == nil {
-			return side{s, sums, file.Path}
+			return summedProfile{s, sums, file.Path}
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
 			problems = append(problems, NewProblem(file.Path, err))
 		}
 		run.Snapshots = slices.DeleteFunc(run.Snapshots, func(other profilestore.Snapshot) bool { return other.Name == s.Name })
-		return side{}
+		return summedProfile{}
 	}
 	for d.last.path == "" && len(run.Snapshots) > 0 {
 		d.last = read(run.Snapshots[len(run.Snapshots)-1])
@@ -72,43 +72,43 @@ func readDiff(store *profilestore.Store, run profilestore.Run, kind profilestore
 // largeTables is several times the locations and functions in a real collector's profile.
 const largeTables = 30_000
 
-// reading lets a process hold the tables of one profile at a time, whoever asks for a report.
+// reading keeps the process from holding the tables of two profiles at once, even for different reports.
 var reading sync.Mutex
 
-func tallyFile(store *profilestore.Store, path, sampleType string) (suspect.Tally, error) {
+func sumFile(store *profilestore.Store, path, sampleType string) (suspect.Sums, error) {
 	reading.Lock()
 	defer reading.Unlock()
 	stream, err := decode.Open(store, path)
 	if err != nil {
-		return suspect.Tally{}, err
+		return suspect.Sums{}, err
 	}
 	if len(stream.Tables.Location)+len(stream.Tables.Function) > largeTables {
 		// Go lets the heap grow to twice what it last found live. Without a collection
-		// here, the next profile would be read on top of this one's remains.
+		// here, the next profile would be read while this one's garbage still takes memory.
 		defer runtime.GC()
 	}
 	return suspect.Sum(stream.Tables, sampleType, stream.Each)
 }
 
-// pastIncident finds the height of an incident that the run outlived. By its
+// survivedIncident finds the peak of an incident that the run outlived. By its
 // last snapshot the queues have drained, and a diff would show nothing.
-func pastIncident(run *profilestore.Run) (profilestore.Snapshot, bool) {
+func survivedIncident(run *profilestore.Run) (profilestore.Snapshot, bool) {
 	heaps := run.With(profilestore.Heap)
 	if len(heaps) == 0 || outOfMemory(run.Outcome) {
 		return profilestore.Snapshot{}, false
 	}
-	var height profilestore.Snapshot
+	var peak profilestore.Snapshot
 	for _, s := range heaps {
-		if memoryPressure(s) && s.Memory.HeapLive >= height.Memory.HeapLive {
-			height = s
+		if memoryPressure(s) && s.Memory.HeapLive >= peak.Memory.HeapLive {
+			peak = s
 		}
 	}
 	last := heaps[len(heaps)-1]
-	return height, measured(last) && height.Memory.HeapLive > 2*last.Memory.HeapLive+notable
+	return peak, hasDetails(last) && peak.Memory.HeapLive > 2*last.Memory.HeapLive+notable
 }
 
-// measured reports whether the snapshot's details were written and could be read.
-func measured(s profilestore.Snapshot) bool { return !s.Memory.Time.IsZero() }
+// hasDetails reports whether the snapshot's details were written and could be read.
+func hasDetails(s profilestore.Snapshot) bool { return !s.Memory.Time.IsZero() }
 
 func memoryPressure(s profilestore.Snapshot) bool {
 	return s.Trigger.Pressure() && s.Trigger != profilestore.TriggerCPU

@@ -27,42 +27,45 @@ func keepsState(s suspect.Suspect) bool {
 	return !heldDownstream(s) && (kind == suspect.Processor || kind == suspect.Connector || kind == suspect.Exporter)
 }
 
-// explainHeld covers telemetry that s only allocated.
+// explainHeld explains telemetry that s allocated, and that another component holds.
 func (a *analysis) explainHeld(s suspect.Suspect, blamed []suspect.Suspect) {
 	title := s.Component.Title()
-	a.cannotKnow("A heap profile shows who allocated memory, not who holds it. The %s allocated this telemetry; a queue, a batch or another component further down kept it.", title)
-	a.blame(s.Growth, "%s of telemetry from the %s piled up%s, %s.", text.Bytes(s.Growth), title, a.heap.period(), a.findHolder(blamed))
+	a.addUnknown("A heap profile shows who allocated memory, not who holds it. The %s allocated this telemetry; a queue, a batch or another component further down kept it.", title)
+	a.addCause(s.Growth, "%s of telemetry from the %s piled up%s, %s.", text.Bytes(s.Growth), title, a.heap.period(), a.findHolder(blamed))
 }
 
-// findHolder advises on the likeliest holder, and words where that is. The heap
-// profile cannot name it, but the goroutines show who was stuck or present.
+// findHolder adds advice on the component that most likely holds the telemetry, and returns a
+// phrase that names it. A heap profile cannot tell, but the goroutines show who was waiting.
 func (a *analysis) findHolder(blamed []suspect.Suspect) string {
 	goroutines := a.goroutines.last
-	senders, at := goroutines.Senders, stamp(goroutines.Time)
+	senders := goroutines.Senders
+	at := timestamp(goroutines.Time)
 	var busiest suspect.Component
 	for exporter, count := range senders.Sending {
 		if cmp.Or(cmp.Compare(count, senders.Sending[busiest]), cmp.Compare(exporter.Name, busiest.Name)) > 0 {
 			busiest = exporter
 		}
 	}
-	switch sending, keeper := senders.Sending[busiest], slices.IndexFunc(blamed, keepsState); {
+	sending := senders.Sending[busiest]
+	stateful := slices.IndexFunc(blamed, keepsState)
+	switch {
 	case senders.Retrying > 0:
-		a.observe("At %s, exporters were waiting to retry %d failed requests.", at, senders.Retrying)
-		a.cannotKnow("The profiles do not say which exporter was failing. The collector's log does, and so does otelcol_exporter_queue_size.")
+		a.addEvidence("At %s, exporters were waiting to retry %d failed requests.", at, senders.Retrying)
+		a.addUnknown("The profiles do not say which exporter was failing. The collector's log does, and so does otelcol_exporter_queue_size.")
 		a.advise(causeQueue)
 		return "most likely in the queue of an exporter whose backend was failing"
 	case sending >= defaultConsumers || sending > 0 && senders.Idle == 0:
-		a.observe("At %s, the %s was waiting for the answers to %d requests.", at, busiest.Title(), sending)
+		a.addEvidence("At %s, the %s was waiting for the answers to %d requests.", at, busiest.Title(), sending)
 		a.advise(causeQueue)
 		return "most likely in the queue of the " + busiest.Title() + ", whose backend was slow"
-	case keeper >= 0:
-		return "most likely in the " + blamed[keeper].Component.Title() + ", which grew too"
+	case stateful >= 0:
+		return "most likely in the " + blamed[stateful].Component.Title() + ", which grew too"
 	case goroutines.Has(causeTailSampling):
 		a.advise(causeTailSampling)
 		return "most likely in the tail_sampling processor"
 	}
 	if senders.Idle > 0 && len(senders.Sending) == 0 {
-		a.observe("At %s, no exporter was sending or retrying, so no queue was behind.", at)
+		a.addEvidence("At %s, no exporter was sending or retrying, so no queue was behind.", at)
 	} else if goroutines.path == "" || goroutines.Has(causeQueue) {
 		a.advise(causeQueue)
 	}

@@ -27,22 +27,23 @@ var (
 // page is parsed on first use, as most collectors never show it.
 var page = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"size": text.Bytes, "signed": signedSize, "span": text.Duration, "stamp": stamp, "share": share, "percent": percent, "short": shortName,
+		"size": text.Bytes, "signed": signedSize, "duration": text.Duration, "timestamp": timestamp, "share": share, "percent": percent, "short": shortName,
 		"charts":      func(r Run) []chart { return r.charts() },
 		"limitSource": func(source string) string { return limitSources[source] },
 		"who":         func(r Run) string { return r.who() },
 		"tone":        tone,
-		// Every other piece of a line of advice is a config key.
+		// Config keys stand in backquotes, so the pieces at odd positions are keys.
 		"pieces": func(advice string) []string { return strings.Split(advice, "`") },
 		"odd":    func(i int) bool { return i%2 == 1 },
 	}).Parse(pageHTML))
 })
 
+// tone is the CSS class that colours a run.
 func tone(r Run) string {
 	switch {
 	case r.Outcome.Died() && r.Outcome != profilestore.Killed:
 		return "bad"
-	case r.Outcome == profilestore.Killed || r.troubled:
+	case r.Outcome == profilestore.Killed || r.hasFault:
 		return "warn"
 	}
 	return "good"

@@ -27,7 +27,7 @@ func (r *Run) LogFields() []Field {
 		{"run", r.ID},
 		{"outcome", string(r.Outcome)},
 		{"cause", r.Cause},
-		{"last_seen", stamp(r.LastSeen)},
+		{"last_seen", timestamp(r.LastSeen)},
 		{"peak", r.peakLine()},
 		{"crash", fmt.Sprintf("%.300s", crash)},
 		{"suspects", r.TopSuspects()},

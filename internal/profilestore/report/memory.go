@@ -10,7 +10,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 )
 
-// Part is one use of memory, at the end of the run or at the height of its incident.
+// Part is one use of memory, at the end of the run or at the peak of its incident.
 type Part struct {
 	Name        string `json:"name"`
 	Bytes       int64  `json:"bytes"`
@@ -49,7 +49,8 @@ func splitMemory(from, to profilestore.Sample) []Part {
 	}
 	before, after := sizes(from), sizes(to)
 	for i := range parts {
-		parts[i].Bytes, parts[i].GrowthBytes = after[i], after[i]-before[i]
+		parts[i].Bytes = after[i]
+		parts[i].GrowthBytes = after[i] - before[i]
 	}
 	return parts
 }
@@ -63,7 +64,8 @@ type climb struct {
 // window is long enough to show the climb and what led to it.
 func (c climb) window() time.Duration { return max(4*c.took, time.Minute) }
 
-// suddenEnd tells a burst that ended a long run from a leak that took all of it.
+// suddenEnd returns the run's last climb, and reports whether it was short beside the run's length.
+// That tells a burst from a slow leak.
 func suddenEnd(samples []profilestore.Sample) (climb, bool) {
 	for _, s := range slices.Backward(samples) {
 		if last := samples[len(samples)-1]; last.Usage-s.Usage >= max(last.Usage/4, notable) {

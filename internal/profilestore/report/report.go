@@ -59,8 +59,8 @@ type Run struct {
 	// samples and snapshots are what the charts need of the stored run.
 	samples   []profilestore.Sample
 	snapshots []snapshotTime
-	// troubled says that Cause names a fault.
-	troubled bool
+	// hasFault says that Cause names a fault.
+	hasFault bool
 }
 
 // Suspect is a component whose share of the heap grew.
@@ -120,14 +120,13 @@ func Find(store *profilestore.Store, id string) ([]string, error) {
 // Limit bounds a report, and with it the memory to build and to write one.
 type Limit struct {
 	Runs int
-	// Bytes is the size of the runs as JSON. The run that passes it is the last.
+	// Bytes bounds the size of the runs as JSON. The report ends with the run that passes it.
 	Bytes int
 	// Hint tells the reader how to see a run that was left out.
 	Hint string
 }
 
-// Build analyses the runs one at a time, up to a limit that only a damaged or a
-// made-up store reaches. It fails only if ctx ends.
+// Build is Limit.Build with a limit far above the size of a real store.
 func Build(ctx context.Context, store *profilestore.Store, ids []string, at Location) (*Report, error) {
 	return Limit{Runs: 1000, Bytes: 16 << 20, Hint: "--run ID shows one"}.Build(ctx, store, ids, at)
 }
@@ -156,7 +155,7 @@ func (l Limit) Build(ctx context.Context, store *profilestore.Store, ids []strin
 }
 
 // analyzeStored also gives the run's size as JSON. A run that cannot be written
-// as JSON is an error here, where it costs no other run.
+// as JSON fails here, so that it does not later fail the whole report.
 func analyzeStored(store *profilestore.Store, id string, at Location) (run Run, size int, err error) {
 	stored, err := store.Summary(id)
 	if err != nil {

@@ -65,7 +65,7 @@ func (r *Run) writeText(out io.Writer) {
 		fmt.Fprintf(out, "  Collector  %s\n", who)
 	}
 	fmt.Fprintf(out, "  Outcome    %s\n", r.Outcome)
-	fmt.Fprintf(out, "  Last seen  %s, %s after its start\n", stamp(r.LastSeen), text.Duration(r.LastSeen.Sub(r.Started)))
+	fmt.Fprintf(out, "  Last seen  %s, %s after its start\n", timestamp(r.LastSeen), text.Duration(r.LastSeen.Sub(r.Started)))
 	fmt.Fprintf(out, "  Peak       %s\n", r.peakLine())
 
 	if r.Traceback != "" {

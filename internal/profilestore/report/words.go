@@ -27,7 +27,7 @@ func share(part, whole int64) float64 { return 100 * float64(part) / float64(max
 
 func percent(part, whole int64) string { return fmt.Sprintf("%.0f%%", share(part, whole)) }
 
-func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
 // shortName leaves out the folders of a function's import path.
 func shortName(function string) string {
@@ -45,7 +45,7 @@ var limitSources = map[string]string{
 	"host":        "all of the host's memory",
 }
 
-// peakLine sets the peak against the limit.
+// peakLine describes the peak, and its share of the limit.
 func (r *Run) peakLine() string {
 	if r.LimitBytes <= 0 {
 		return text.Bytes(r.PeakBytes) + ", with no known limit"

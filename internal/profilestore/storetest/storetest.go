@@ -64,7 +64,8 @@ func build(valueType *profile.ValueType, samples []Sample) *profile.Profile {
 			id := uint64(len(p.Function) + 1)
 			function := &profile.Function{ID: id, Name: name}
 			location := &profile.Location{ID: id, Line: []profile.Line{{Function: function}}}
-			p.Function, p.Location = append(p.Function, function), append(p.Location, location)
+			p.Function = append(p.Function, function)
+			p.Location = append(p.Location, location)
 			sample.Location = append(sample.Location, location)
 		}
 		p.Sample = append(p.Sample, sample)

@@ -78,7 +78,7 @@ type frame struct {
 }
 
 func newFrame(symbol string) frame {
-	f := frame{function: tidyName(symbol)}
+	f := frame{function: normalizeName(symbol)}
 	f.pkg = packageOf(f.function)
 	switch {
 	case strings.HasPrefix(f.pkg, corePath+"exporter/exporterhelper"):
@@ -137,9 +137,9 @@ func packageOf(function string) string {
 
 const maxNameBytes = 400
 
-// tidyName bounds a symbol and folds its type arguments, which run to
+// normalizeName bounds a symbol and folds its type arguments, which run to
 // kilobytes and split one function into many.
-func tidyName(symbol string) string {
+func normalizeName(symbol string) string {
 	if open, end := strings.IndexByte(symbol, '['), strings.LastIndexByte(symbol, ']'); open >= 0 && end > open {
 		symbol = symbol[:open] + "[...]" + symbol[end+1:]
 	}
@@ -149,7 +149,7 @@ func tidyName(symbol string) string {
 	return strings.ToValidUTF8(symbol, "\uFFFD")
 }
 
-// owner picks the frame that answers for a stack, given leaf first. Pipelines
+// owner picks the frame that a stack is charged to, given leaf first. Pipelines
 // call downstream synchronously, so the component nearest the leaf did the
 // work, and those above it only passed the data on.
 func owner(stack []frame) (at int, c Component) {
@@ -167,7 +167,7 @@ func owner(stack []frame) (at int, c Component) {
 	return at, Component{stack[at].pkg, Library}
 }
 
-// Owner names the component that answers for a stack, and its function there.
+// Owner names the component that a stack is charged to, and its function there.
 // The stack is leaf first, and not empty.
 func Owner(symbols []string) (c Component, function string) {
 	stack := make([]frame, len(symbols))

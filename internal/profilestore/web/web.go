@@ -45,8 +45,8 @@ const (
 	BundleMemory = 16 << 20
 )
 
-// These bound the requests that are at work. They belong to the process, so that
-// requests which wait for a stalled disk do not pile up as a collector reloads.
+// These bound the requests that run at once. They are global, since requests that
+// wait for a stalled disk would otherwise pile up with each reload of the collector.
 var (
 	reportSlots = make(semaphore, 1)
 	bundleSlots = make(semaphore, 1)
@@ -118,7 +118,7 @@ func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// refusal names the way to the evidence that still works.
+// refusal says why a request is refused, and how else to get the report.
 func refusal(headroom, needed int64) string {
 	message := fmt.Sprintf("The collector is too near its memory limit: it has %s to spare, and this may take %s. ", text.Bytes(headroom), text.Bytes(needed))
 	if headroom >= BundleMemory {

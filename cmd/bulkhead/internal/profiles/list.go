@@ -33,7 +33,7 @@ func listCommand() *cobra.Command {
 			fmt.Fprintln(table, "RUN\tOUTCOME\tSERVICE\tLAST SEEN (UTC)\tRAN FOR\tPEAK\tLIMIT\tSNAPSHOTS")
 		}
 		for _, id := range ids {
-			if err = src.list(table, id); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := src.list(table, id); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				src.warn(report.NewProblem(id, err))
 			}
 		}

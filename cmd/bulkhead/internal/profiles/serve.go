@@ -27,13 +27,13 @@ Run it in a sidecar to reach the evidence while the collector is down. A directo
 is read anew for each request, and may appear later.
 There is no TLS and no authentication.`,
 	}
-	// Not the extension's 1778, as a sidecar shares its ports.
+	// The default differs from the extension's 1778, since a sidecar shares the collector's ports.
 	endpoint := cmd.Flags().String("endpoint", "localhost:1779", "listen on `HOST:PORT`")
 	// A sidecar may start before the collector has made the directory.
 	src := &source{mayAppear: true}
 	return onSource(cmd, src, func(ctx context.Context) error {
 		open := web.Directory(src.location.Directory)
-		if src.copied != nil {
+		if src.unpacked != nil {
 			// Closing a copy's store does nothing.
 			open = func() (*profilestore.Store, error) { return src.store, nil }
 		}

@@ -25,20 +25,21 @@ import (
 
 // source is a store, wherever it came from.
 type source struct {
-	// name is the argument, fit for a message.
+	// name is the argument as messages show it: escaped, and without a password.
 	name  string
 	runID string
 	// mayAppear lets a directory be missing. The store is then nil.
 	mayAppear bool
 	location  report.Location
 	stderr    io.Writer
-	// copied is nil for a directory.
-	copied *bundle.Bundle
-	store  *profilestore.Store
+	// unpacked is nil for a directory.
+	unpacked *bundle.Bundle
+	store    *profilestore.Store
 }
 
 func (s *source) open(ctx context.Context, arg string, stderr io.Writer) (err error) {
-	s.name, s.stderr = text.Printable(arg), stderr
+	s.name = text.Printable(arg)
+	s.stderr = stderr
 	if lower := strings.ToLower(arg); strings.HasPrefix(lower, "http://") || strings.HasPrefix(lower, "https://") {
 		err = s.download(ctx, arg)
 	} else {
@@ -71,7 +72,8 @@ func (s *source) openPath(arg string) error {
 	if info, err := f.Stat(); err == nil && info.IsDir() {
 		// Shell completion often goes one level too far, into a run.
 		if id := filepath.Base(path); profilestore.ValidPath(id+"/run.json") && s.runID == "" {
-			path, s.runID = filepath.Dir(path), id
+			path = filepath.Dir(path)
+			s.runID = id
 		}
 		s.location.Directory = path
 		s.store, err = profilestore.Open(path)
@@ -81,18 +83,20 @@ func (s *source) openPath(arg string) error {
 		return errors.New("this is one profile: open it with go tool pprof, or name the directory that holds the runs")
 	}
 	s.location.Bundle = path
-	if err = s.unpack(f); err == nil && s.copied.Damage != nil {
-		s.warn(report.NewProblem(s.name, fmt.Errorf("the end is damaged, so the latest snapshots may be missing: %w", s.copied.Damage)))
+	err = s.unpack(f)
+	if err == nil && s.unpacked.Damage != nil {
+		s.warn(report.NewProblem(s.name, fmt.Errorf("the end is damaged, so the latest snapshots may be missing: %w", s.unpacked.Damage)))
 	}
 	return err
 }
 
 func (s *source) unpack(r io.Reader) (err error) {
-	if s.copied, err = bundle.Open(r); err != nil {
+	s.unpacked, err = bundle.Open(r)
+	if err != nil {
 		return err
 	}
-	s.store = s.copied.Store
-	if s.copied.Foreign {
+	s.store = s.unpacked.Store
+	if s.unpacked.Foreign {
 		s.warn(report.NewProblem(s.name, errors.New("bulkhead did not make this archive, so a run that was still running looks killed")))
 	}
 	return nil
@@ -112,12 +116,13 @@ func (s *source) download(ctx context.Context, arg string) error {
 		s.runID = base.Query().Get("run")
 	}
 	base.Path = strings.TrimSuffix(strings.TrimSuffix(base.Path, web.BundlePath), "report.json")
-	base.RawQuery, base.Fragment = "", ""
+	base.RawQuery = ""
+	base.Fragment = ""
 	target := base.JoinPath(web.BundlePath)
 	if s.runID != "" {
 		target.RawQuery = url.Values{"run": {s.runID}}.Encode()
 	}
-	base.User = nil // Reports get passed around.
+	base.User = nil // The URL appears in the report, which must not hold a password.
 	s.location.URL = base.String()
 
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -137,29 +142,30 @@ func (s *source) download(ctx context.Context, arg string) error {
 		answer, _ := io.ReadAll(io.LimitReader(resp.Body, 400))
 		return fmt.Errorf("the server answered %s to a request for /%s: %s", resp.Status, web.BundlePath, strings.TrimSpace(string(answer)))
 	}
-	if err = s.unpack(watched{resp.Body, stall}); err == nil && s.copied.Damage != nil {
-		return fmt.Errorf("the download broke off: %w", s.copied.Damage)
+	err = s.unpack(timerResetter{resp.Body, stall})
+	if err == nil && s.unpacked.Damage != nil {
+		return fmt.Errorf("the download broke off: %w", s.unpacked.Damage)
 	}
 	return err
 }
 
-// watched puts a timer back with each read.
-type watched struct {
+// timerResetter restarts a timer with each read, so that it fires only if the reads stop.
+type timerResetter struct {
 	io.Reader
 	timer *time.Timer
 }
 
-func (w watched) Read(p []byte) (int, error) {
+func (w timerResetter) Read(p []byte) (int, error) {
 	w.timer.Reset(stallTimeout)
 	return w.Reader.Read(p)
 }
 
-// runs lists the chosen runs, of which there must be one.
+// runs lists the chosen runs. It is an error if there is none.
 func (s *source) runs() ([]string, error) {
 	ids, err := report.Find(s.store, s.runID)
 	if err == nil && len(ids) == 0 {
 		err = errors.New("no runs found; the selfprofiler's directory has a folder named run-... for each")
-		if s.copied == nil {
+		if s.unpacked == nil {
 			if below, _ := fs.Glob(os.DirFS(s.location.Directory), "*/run-*/run.json"); len(below) > 0 {
 				folder, _, _ := strings.Cut(below[0], "/")
 				err = fmt.Errorf("no runs found, but its folder %q has some", folder)
@@ -180,7 +186,7 @@ func (s *source) close() {
 	if s.store != nil {
 		_ = s.store.Close()
 	}
-	if s.copied != nil {
-		_ = s.copied.Close()
+	if s.unpacked != nil {
+		_ = s.unpacked.Close()
 	}
 }

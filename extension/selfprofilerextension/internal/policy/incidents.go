@@ -5,24 +5,24 @@ package policy
 
 import "time"
 
-// FewGoroutines is a count that needs no explaining, and is quick to profile.
+// FewGoroutines is a count that a healthy collector stays under, and that is quick to profile.
 const FewGoroutines = 1000
 
 // Goroutines decides on a snapshot each time their number doubles.
 type Goroutines struct {
-	mark    mark
-	repeats budget
+	lastStep stepLevel
+	repeats  budget
 }
 
-// Observe judges one count.
-func (g *Goroutines) Observe(now time.Time, count int64) Verdict {
-	g.mark.settle(now, count, g.mark.level/2)
-	if count < max(2*g.mark.level, FewGoroutines) {
-		return Quiet
+// Observe takes the current count.
+func (g *Goroutines) Observe(now time.Time, count int64) Decision {
+	g.lastStep.lowerAfterDrop(now, count, g.lastStep.level/2)
+	if count < max(2*g.lastStep.level, FewGoroutines) {
+		return NotDue
 	}
-	allowed := count >= 2*g.mark.record || g.repeats.spend(now, 4)
-	g.mark.set(count)
-	return verdict(allowed)
+	allowed := count >= 2*g.lastStep.highest || g.repeats.spend(now, 4)
+	g.lastStep.set(count)
+	return captureIf(allowed)
 }
 
 // Limiter decides on snapshots when memory_limiter or admission starts to refuse data,
@@ -32,18 +32,18 @@ type Limiter struct {
 	budget budget
 }
 
-// Refusing judges one such start.
-func (l *Limiter) Refusing(now time.Time) Verdict {
+// Refusing is called each time that it starts to refuse.
+func (l *Limiter) Refusing(now time.Time) Decision {
 	// A limiter in several pipelines reports from each of them.
 	if !l.last.IsZero() && now.Sub(l.last) < 10*time.Second {
-		return Quiet
+		return NotDue
 	}
 	l.last = now
-	return verdict(l.budget.spend(now, 3))
+	return captureIf(l.budget.spend(now, 3))
 }
 
 const (
-	// CPU use is high at busyShare of the cores that the process may use, over busySpans spans in a row.
+	// CPU use stays high if the process uses busyShare of its cores in each of busySpans spans in a row.
 	busyShare = 0.8
 	busySpan  = 5 * time.Second
 	busySpans = 6
@@ -58,19 +58,20 @@ type CPU struct {
 }
 
 // Observe takes the CPU time that the process has used in all.
-func (c *CPU) Observe(now time.Time, used time.Duration, cores float64) Verdict {
+func (c *CPU) Observe(now time.Time, used time.Duration, cores float64) Decision {
 	span := now.Sub(c.since)
 	if span < busySpan {
-		return Quiet
+		return NotDue
 	}
 	c.busy++
 	if (used - c.used).Seconds() < busyShare*cores*span.Seconds() {
 		c.busy = 0
 	}
-	c.since, c.used = now, used
+	c.since = now
+	c.used = used
 	if c.busy < busySpans {
-		return Quiet
+		return NotDue
 	}
 	c.busy = 0
-	return verdict(c.budget.spend(now, 2))
+	return captureIf(c.budget.spend(now, 2))
 }

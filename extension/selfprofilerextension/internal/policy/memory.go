@@ -13,51 +13,50 @@ import (
 // Memory decides on snapshots as memory climbs.
 //
 // Steps begin at half the limit, and a steady climb takes them at about 50, 66,
-// 76, 84, 89, 92, 96 and 99%. They are measured in the process's own RSS, so a
-// neighbour or page cache in the cgroup makes them shorter but does not use them up.
+// 76, 84, 89, 92, 96 and 99%. Only the growth of the process's own RSS makes a step.
+// Other memory in the cgroup, such as page cache, makes the steps shorter but takes none.
 type Memory struct {
-	mark    mark
-	repeats budget
+	lastStep stepLevel
+	repeats  budget
 }
 
 // firstDoubling is above the RSS of a collector that is merely warming up.
 const firstDoubling = 256 << 20
 
-// Observe judges one sample. Where nobody has set a limit, the kill comes when
-// the host runs out, which its other processes may cause long before this one
-// has half. So there each doubling of RSS is a step too.
-func (m *Memory) Observe(s profilestore.Sample, source profilestore.LimitSource) Verdict {
-	if source == profilestore.LimitHost && s.RSS >= max(2*m.mark.record, firstDoubling) {
-		m.mark.set(s.RSS)
+// Observe takes each sample. If the only limit is the host's memory, each doubling of RSS
+// is a step too: other processes may exhaust the host long before this one uses half of it.
+func (m *Memory) Observe(s profilestore.Sample, source profilestore.LimitSource) Decision {
+	if source == profilestore.LimitHost && s.RSS >= max(2*m.lastStep.highest, firstDoubling) {
+		m.lastStep.set(s.RSS)
 		return Capture
 	}
 	if s.Limit <= 0 {
-		return Quiet
+		return NotDue
 	}
-	m.mark.settle(s.Time, s.RSS, m.mark.level-s.Limit/10)
+	m.lastStep.lowerAfterDrop(s.Time, s.RSS, m.lastStep.level-s.Limit/10)
 	step := max(
 		(s.Limit-s.Usage)*45/100,
 		(s.Limit-s.RSS)*15/100,
 		s.Limit*35/1000,
-		(s.RSS-s.Limit)/2, // The limit was wrong, so steps grow again.
+		(s.RSS-s.Limit)/2, // RSS above the limit shows that the limit is wrong, so the steps grow again.
 	)
-	if s.Usage < s.Limit/2 || s.RSS < m.mark.level+step {
-		return Quiet
+	if s.Usage < s.Limit/2 || s.RSS < m.lastStep.level+step {
+		return NotDue
 	}
-	// Most of the budget for repeated climbs is kept for the top.
+	// Most of the budget for repeated climbs is kept for the last quarter below the limit.
 	burst := 8
 	if s.Usage < s.Limit*3/4 {
 		burst = 2
 	}
-	if s.RSS < m.mark.record+step && !m.repeats.spend(s.Time, burst) {
-		m.mark.level = s.RSS
+	if s.RSS < m.lastStep.highest+step && !m.repeats.spend(s.Time, burst) {
+		m.lastStep.level = s.RSS
 		return OverBudget
 	}
-	m.mark.set(s.RSS)
+	m.lastStep.set(s.RSS)
 	return Capture
 }
 
-// traceEvery, give or take a look, is the longest gap in a run's trace, and so the error in its time of death.
+// traceEvery plus one poll is the longest gap in a run's trace, and so the error in its time of death.
 const traceEvery = 10 * time.Second
 
 // WorthTracing reports whether now adds to a trace whose last sample is last.
@@ -79,9 +78,9 @@ func RoomForGoroutines(s profilestore.Sample) bool {
 	return s.Limit <= 0 || s.Goroutines <= FewGoroutines || s.Goroutines*goroutineCost < s.Limit-s.Usage
 }
 
-// Headroom is how much more memory a process can use for work that can be refused.
-// Any such work makes garbage, and so lets the heap grow by beforeGC. If that
-// alone would pass the limit, there is none.
+// Headroom is how much memory the process can spare for optional work, such as a report.
+// Any work makes garbage, and the heap may grow by beforeGC until that is collected.
+// If that growth alone would pass the limit, the headroom is 0.
 func Headroom(s profilestore.Sample, beforeGC int64) int64 {
 	if s.Limit <= 0 {
 		return math.MaxInt64

@@ -10,30 +10,35 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 )
 
-// Waking an idle process costs a hundred times what the look does, so these
-// bounds are the extension's idle cost. TestDrillCostIdle and TestDrillFastLeaks set them.
+// Waking an idle process costs a hundred times what the poll does, so these
+// bounds are the extension's idle cost. They were chosen with TestDrillCostIdle and TestDrillFastLeaks.
 const (
-	// Growth of creepRate bytes a second, or of surgeRate bytes a second of CPU
-	// time, should not use up the headroom between two looks.
-	creepRate = 100 << 20
-	surgeRate = 4 << 30
+	// Polls are close enough that the headroom outlasts the wait, if memory grows by
+	// assumedWallRate bytes a second, or by assumedCPURate bytes a second of CPU time.
+	assumedWallRate = 100 << 20
+	assumedCPURate  = 4 << 30
 
-	slowestLook, steadyLook, fastestLook = 5 * time.Second, 500 * time.Millisecond, 5 * time.Millisecond
-	mostWork, leastWork                  = 500 * time.Millisecond, 20 * time.Millisecond
+	slowestPoll = 5 * time.Second
+	// steadyPoll is the shortest wait while memory does not grow, and fastestPoll while it does.
+	steadyPoll  = 500 * time.Millisecond
+	fastestPoll = 5 * time.Millisecond
 
-	// BusyLook is the least time between looks on account of CPU time, which many cores use up quickly.
-	BusyLook = 50 * time.Millisecond
+	maxCPUWait = 500 * time.Millisecond
+	minCPUWait = 20 * time.Millisecond
+
+	// MinBusyPoll is the least time between two polls that CPU time causes, since many cores use that up quickly.
+	MinBusyPoll = 50 * time.Millisecond
 )
 
-// Wait is the time until the next look, by two clocks. The first to run out ends it.
+// Wait is the time until the next poll, by two clocks. The first to run out ends it.
 type Wait struct {
 	Wall time.Duration
-	// CPU is the process's own. Its memory cannot grow unless it works, so an
-	// idle collector sleeps, and yet a sudden leak is seen at once.
+	// CPU counts the CPU time of the process. Memory cannot grow unless the process runs,
+	// so this clock leaves an idle collector asleep, and still catches a sudden leak at once.
 	CPU time.Duration
 }
 
-// Pace decides when to look at memory: sooner as headroom shrinks, and sooner
+// Pace decides when to poll memory: sooner as headroom shrinks, and sooner
 // again while memory is climbing toward the limit.
 type Pace struct {
 	before profilestore.Sample
@@ -41,23 +46,24 @@ type Pace struct {
 	rate float64
 }
 
-// Observe takes each look's sample.
+// Observe takes the sample of each poll.
 func (p *Pace) Observe(s profilestore.Sample) Wait {
 	if passed := s.Time.Sub(p.before.Time).Seconds(); passed > 0 && !p.before.Time.IsZero() {
 		p.rate = max(p.rate*math.Exp2(-passed), float64(s.RSS-p.before.RSS)/passed)
 	}
-	if p.before = s; s.Limit <= 0 {
-		return Wait{slowestLook, mostWork}
+	p.before = s
+	if s.Limit <= 0 {
+		return Wait{slowestPoll, maxCPUWait}
 	}
 	// A process may sit at an assumed limit, or above it.
 	headroom := float64(max(s.Limit-s.Usage, s.Limit/20))
-	wall := within(headroom/creepRate, steadyLook, slowestLook)
+	wall := clampSeconds(headroom/assumedWallRate, steadyPoll, slowestPoll)
 	if p.rate > 0 {
-		wall = within(headroom/p.rate/16, fastestLook, wall)
+		wall = clampSeconds(headroom/p.rate/16, fastestPoll, wall)
 	}
-	return Wait{wall, within(headroom/surgeRate, leastWork, mostWork)}
+	return Wait{wall, clampSeconds(headroom/assumedCPURate, minCPUWait, maxCPUWait)}
 }
 
-func within(seconds float64, least, most time.Duration) time.Duration {
+func clampSeconds(seconds float64, least, most time.Duration) time.Duration {
 	return time.Duration(min(max(seconds*float64(time.Second), float64(least)), float64(most)))
 }

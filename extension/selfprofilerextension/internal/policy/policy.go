@@ -1,7 +1,7 @@
 // Copyright The Bulkhead Authors
 // SPDX-License-Identifier: Apache-2.0
 
-// Package policy decides when to look at memory, when to take a snapshot, and
+// Package policy decides when to poll memory, when to take a snapshot, and
 // whether the heap leaks. It is a function of observations and their times: it
 // reads no clock and no file. Nothing in it is safe for concurrent use.
 package policy
@@ -13,11 +13,11 @@ const refillEvery = 15 * time.Minute
 
 // budget is a token bucket that starts full.
 type budget struct {
-	// full is when all that was spent will have come back.
+	// full is the time at which the bucket will be full again.
 	full time.Time
 }
 
-// spend takes a token, unless burst of them are already out.
+// spend takes a token from a bucket that holds burst of them, and reports whether there was one.
 func (b *budget) spend(now time.Time, burst int) bool {
 	if b.full.Before(now) {
 		b.full = now
@@ -29,48 +29,57 @@ func (b *budget) spend(now time.Time, burst int) bool {
 	return true
 }
 
-// Verdict says what to do about a trigger.
-type Verdict int
+// Decision says what to do about a trigger.
+type Decision int
 
-// The verdicts.
+// The decisions.
 const (
-	Quiet      Verdict = iota
-	Capture            // Take a snapshot.
-	OverBudget         // One is due, but there have been too many like it.
+	NotDue     Decision = iota
+	Capture             // Take a snapshot.
+	OverBudget          // One is due, but there have been too many like it.
 )
 
-func verdict(allowed bool) Verdict {
+func captureIf(allowed bool) Decision {
 	if allowed {
 		return Capture
 	}
 	return OverBudget
 }
 
-// settleFor is how long a value must stay low before its mark follows it down.
-const settleFor = 30 * time.Second
+// lowFor is how long a value must stay low before its level follows it down.
+const lowFor = 30 * time.Second
 
-// mark is the value at the last snapshot, from which the next step is measured.
-type mark struct {
+// stepLevel is the value at the last snapshot, from which the next step is measured.
+type stepLevel struct {
 	level int64
-	// record is the highest level of the run. A step above it needs no budget:
-	// there can be only a few, and the last may be the last chance.
-	record int64
+	// highest is the highest level of the run. A step above it needs no budget, since
+	// there can be only a few such steps, and each may be the last before a kill.
+	highest int64
 
-	since time.Time
-	peak  int64
+	// lowSince is when the value fell below the threshold, and lowPeak is its maximum since then.
+	lowSince time.Time
+	lowPeak  int64
 }
 
-// settle lowers the level once the value has stayed below low.
-func (m *mark) settle(now time.Time, value, low int64) {
-	if value >= low || m.since.IsZero() {
-		m.since, m.peak = now, 0
+// lowerAfterDrop lowers the level once the value has stayed below threshold for lowFor.
+func (s *stepLevel) lowerAfterDrop(now time.Time, value, threshold int64) {
+	if value >= threshold || s.lowSince.IsZero() {
+		s.restartWait(now)
 		return
 	}
-	if m.peak = max(m.peak, value); now.Sub(m.since) >= settleFor {
-		m.level, m.since, m.peak = m.peak, now, 0
+	s.lowPeak = max(s.lowPeak, value)
+	if now.Sub(s.lowSince) >= lowFor {
+		s.level = s.lowPeak
+		s.restartWait(now)
 	}
 }
 
-func (m *mark) set(value int64) {
-	m.level, m.record = value, max(m.record, value)
+func (s *stepLevel) restartWait(now time.Time) {
+	s.lowSince = now
+	s.lowPeak = 0
+}
+
+func (s *stepLevel) set(value int64) {
+	s.level = value
+	s.highest = max(s.highest, value)
 }

@@ -76,7 +76,8 @@ func TestPageCacheDoesNotUseUpTheSteps(t *testing.T) {
 	var taken []int
 	for percent := 5; percent < 100; percent++ {
 		s := at(time.Duration(percent)*time.Second, float64(percent))
-		if s.Usage = limit * 99 / 100; m.Observe(s, set) == Capture {
+		s.Usage = limit * 99 / 100
+		if m.Observe(s, set) == Capture {
 			taken = append(taken, percent)
 		}
 	}
@@ -111,7 +112,7 @@ func TestPruningWaitsOnlyWhileThereIsRoom(t *testing.T) {
 func TestALoweredLimitIsAStep(t *testing.T) {
 	var m Memory
 	s := at(0, 40)
-	require.Equal(t, Quiet, m.Observe(s, set))
+	require.Equal(t, NotDue, m.Observe(s, set))
 	s.Limit /= 2
 	assert.Equal(t, Capture, m.Observe(s, set))
 }
@@ -127,14 +128,14 @@ func TestNoCurveGetsMoreThanItsBudget(t *testing.T) {
 	})
 }
 
-func TestLooksComeSoonerAsHeadroomShrinks(t *testing.T) {
+func TestPollsComeSoonerAsHeadroomShrinks(t *testing.T) {
 	steady := func(percent float64) Wait { return new(Pace).Observe(at(0, percent)) }
 	for _, percent := range []float64{40, 60} {
 		assert.Greater(t, steady(percent).Wall, steady(percent+20).Wall)
 		assert.Greater(t, steady(percent).CPU, steady(percent+20).CPU)
 	}
-	assert.Equal(t, Wait{steadyLook, leastWork}, steady(150))
-	assert.Equal(t, Wait{slowestLook, mostWork}, new(Pace).Observe(profilestore.Sample{RSS: mib}))
+	assert.Equal(t, Wait{steadyPoll, minCPUWait}, steady(150))
+	assert.Equal(t, Wait{slowestPoll, maxCPUWait}, new(Pace).Observe(profilestore.Sample{RSS: mib}))
 }
 
 func TestAClimbIsFollowedThroughAPauseAndThenForgotten(t *testing.T) {
@@ -145,19 +146,19 @@ func TestAClimbIsFollowedThroughAPauseAndThenForgotten(t *testing.T) {
 	assert.Equal(t, time.Second, p.Observe(at(10*time.Second, 90)).Wall)
 }
 
-func TestNoSteadyLeakSlipsBetweenLooks(t *testing.T) {
+func TestNoSteadyLeakSlipsBetweenPolls(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		// The leak begins at any moment of a long sleep, and costs a second of CPU time for each GiB.
 		from := rapid.Float64Range(1, 80).Draw(t, "percent at first")
 		perSecond := rapid.Float64Range(0.1, 100).Draw(t, "percent a second")
-		idle := time.Duration(rapid.Int64Range(0, int64(slowestLook)).Draw(t, "idle"))
+		idle := time.Duration(rapid.Int64Range(0, int64(slowestPoll)).Draw(t, "idle"))
 		cores := perSecond / 100 * limit / (1 << 30)
 		var p Pace
 		var last float64
 		for age, percent := time.Duration(0), from; percent < 100; percent = from + perSecond*max(age-idle, 0).Seconds() {
 			last = percent
 			wait := p.Observe(at(age, percent))
-			age += min(wait.Wall, max(max(idle-age, 0)+time.Duration(float64(wait.CPU)/cores), BusyLook))
+			age += min(wait.Wall, max(max(idle-age, 0)+time.Duration(float64(wait.CPU)/cores), MinBusyPoll))
 		}
 		require.Greater(t, last, 99.0)
 	})
@@ -191,18 +192,18 @@ func TestGoroutinesAreCapturedAsTheyDouble(t *testing.T) {
 	}
 	assert.Equal(t, []int64{1000, 2000, 4000, 8000, 16000, 32000, 64000}, taken)
 
-	verdicts := map[Verdict]int{}
+	decisions := map[Decision]int{}
 	for second := range 3600 {
-		verdicts[g.Observe(epoch.Add(time.Duration(second)*time.Second), int64(100+5000*(second/60%2)))]++
+		decisions[g.Observe(epoch.Add(time.Duration(second)*time.Second), int64(100+5000*(second/60%2)))]++
 	}
-	assert.InDelta(t, 7, verdicts[Capture], 1, "bursts come back under the budget")
-	assert.Positive(t, verdicts[OverBudget])
+	assert.InDelta(t, 7, decisions[Capture], 1, "bursts come back under the budget")
+	assert.Positive(t, decisions[OverBudget])
 }
 
 func TestAFlappingLimiterGetsAHandful(t *testing.T) {
 	var l Limiter
 	require.Equal(t, Capture, l.Refusing(epoch))
-	require.Equal(t, Quiet, l.Refusing(epoch), "the same refusal, from another pipeline")
+	require.Equal(t, NotDue, l.Refusing(epoch), "the same refusal, from another pipeline")
 	taken := 1
 	for second := 1; second < 3600; second++ {
 		if l.Refusing(epoch.Add(time.Duration(second)*time.Second)) == Capture {

@@ -12,11 +12,14 @@ import (
 // pruneEvery is the longest wait for thinning and for the age limit.
 const pruneEvery = 10 * time.Minute
 
-// PruneDue reports whether to prune after a snapshot. Pruning looks at every file,
-// which in a full store costs more than all else together (BenchmarkPrune), so it
-// waits while the room that it made last time, an eighth of the bound, is hardly used.
+// PruneDue reports whether to prune after a snapshot. Pruning looks at every file, which in
+// a full store costs more than all other work together (BenchmarkPrune). It also frees an eighth
+// of the bound, so the next one can wait until some of that room is used.
 //
-// size is what the last pruning left, and written what this process has added in the time since.
+// size is what the last pruning left, and written is what this process has added in the time since.
 func PruneDue(keep profilestore.Retention, size, written int64, since time.Duration) bool {
-	return written >= keep.MaxSize/64 || size+written >= keep.MaxSize-keep.MaxSize/10 || since >= min(pruneEvery, keep.MaxAge/10)
+	wroteMuch := written >= keep.MaxSize/64
+	nearlyFull := size+written >= keep.MaxSize-keep.MaxSize/10
+	overdue := since >= min(pruneEvery, keep.MaxAge/10)
+	return wroteMuch || nearlyFull || overdue
 }

@@ -8,15 +8,15 @@ import (
 	"time"
 )
 
-// The trend cuts time into spans of each of these lengths, and keeps each span's
-// floor: its lowest live heap. Bursts and sawteeth do not move a floor.
+// The trend cuts time into spans of each of these lengths, and keeps the lowest
+// live heap of each span. Bursts and sawteeth do not move that value, but a leak does.
 var spanLengths = [...]time.Duration{time.Minute, 5 * time.Minute, 30 * time.Minute, 3 * time.Hour, day}
 
 const (
 	day = 24 * time.Hour
-	// A leak raises trendSpans floors in a row, above all of the memorySpans before them.
-	trendSpans  = 4
-	memorySpans = 64
+	// In a leak, the lowest heap rises over trendSpans spans in a row, and ends above that of the historySpans before.
+	trendSpans   = 4
+	historySpans = 64
 	// Spans under a day cannot tell a leak from the morning's traffic, so they
 	// count only if the limit is within horizonSpans of them.
 	horizonSpans = 12
@@ -38,11 +38,12 @@ type Leak struct {
 
 // Trend tells a leak from a sawtooth, a daily cycle and a warm-up that levels off.
 type Trend struct {
-	scales [len(spanLengths)]scale
+	scales [len(spanLengths)]timescale
 	leaked time.Time
 }
 
-type scale struct {
+// timescale follows the spans of one length.
+type timescale struct {
 	began time.Time
 	open  span
 	// closed is oldest first.
@@ -51,7 +52,7 @@ type scale struct {
 	rise int64
 }
 
-type span struct{ floor, peak int64 }
+type span struct{ lowest, peak int64 }
 
 // Observe takes the live heap, and the live heap at which the process would
 // reach its limit (0 if unknown). It returns the leak, if there is one.
@@ -62,7 +63,8 @@ func (t *Trend) Observe(now time.Time, live, ceiling int64) (Leak, bool) {
 	}
 	for i, length := range spanLengths {
 		s := &t.scales[i]
-		if s.observe(now, live, length); s.rise == 0 {
+		s.observe(now, live, length)
+		if s.rise == 0 {
 			continue
 		}
 		leak := Leak{BytesPerHour: float64(s.rise) / length.Hours(), Over: trendSpans * length, Limited: ceiling > 0}
@@ -78,48 +80,51 @@ func (t *Trend) Observe(now time.Time, live, ceiling int64) (Leak, bool) {
 	if worst.BytesPerHour == 0 {
 		return worst, false
 	}
-	worst.New, t.leaked = t.leaked.IsZero() || now.Sub(t.leaked) > 2*day, now
+	worst.New = t.leaked.IsZero() || now.Sub(t.leaked) > 2*day
+	t.leaked = now
 	return worst, true
 }
 
-func (s *scale) observe(now time.Time, live int64, length time.Duration) {
+func (s *timescale) observe(now time.Time, live int64, length time.Duration) {
 	if s.began.IsZero() || now.Sub(s.began) >= length {
 		if !s.began.IsZero() {
-			if s.closed = append(s.closed, s.open); len(s.closed) > trendSpans+memorySpans {
+			s.closed = append(s.closed, s.open)
+			if len(s.closed) > trendSpans+historySpans {
 				s.closed = slices.Delete(s.closed, 0, 1)
 			}
 			s.rise = steadyRise(s.closed, length == day)
 		}
-		s.began, s.open = now, span{live, live}
+		s.began = now
+		s.open = span{live, live}
 	}
-	s.open = span{min(s.open.floor, live), max(s.open.peak, live)}
-	if s.rise > 0 && live < s.closed[len(s.closed)-1].floor {
-		s.rise = 0 // It was given back.
+	s.open = span{min(s.open.lowest, live), max(s.open.peak, live)}
+	if s.rise > 0 && live < s.closed[len(s.closed)-1].lowest {
+		s.rise = 0 // The heap has fallen again, so the growth was no leak.
 	}
 }
 
-// steadyRise is the median rise of the last floors, or 0 if they are not a leak's.
+// steadyRise is the median rise of the lowest heap over the last spans, or 0 if they show no leak.
 func steadyRise(spans []span, daily bool) int64 {
 	if len(spans) < trendSpans {
 		return 0
 	}
 	earlier, recent := spans[:len(spans)-trendSpans], spans[len(spans)-trendSpans:]
-	floor := recent[trendSpans-1].floor
+	lowest := recent[trendSpans-1].lowest
 	for _, e := range earlier {
-		// A heap that has been here before and come down is on a sawtooth. A day's
-		// peak is left out, or one incident would hide a leak for weeks.
-		if e.floor >= floor || !daily && e.peak >= floor {
+		// A heap that has been this large before, and has fallen again, is on a sawtooth. The peaks
+		// of daily spans are ignored, since one incident would otherwise hide a leak for weeks.
+		if e.lowest >= lowest || !daily && e.peak >= lowest {
 			return 0
 		}
 	}
 	var rises [trendSpans - 1]int64
 	for i := range rises {
-		rises[i] = recent[i+1].floor - recent[i].floor
+		rises[i] = recent[i+1].lowest - recent[i].lowest
 	}
 	levelling := 10*rises[len(rises)-1] < 6*rises[0]
 	slices.Sort(rises[:])
 	median := rises[len(rises)/2]
-	if levelling || 3*rises[0] < median || floor-recent[0].floor < max(minGrowth, floor/50) {
+	if levelling || 3*rises[0] < median || lowest-recent[0].lowest < max(minGrowth, lowest/50) {
 		return 0
 	}
 	return median

@@ -16,7 +16,7 @@ import (
 // cgroup is the process's place in the hierarchy of one controller.
 type cgroup struct {
 	version int
-	// dirs is its own directory, then each ancestor that is in sight.
+	// dirs is its own directory, then each ancestor that the process can see.
 	dirs []string
 }
 
@@ -25,15 +25,20 @@ var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", 
 // locate takes the text of /proc/self/cgroup and /proc/self/mountinfo. On a
 // hybrid host a controller is in version 1 if it is listed there at all.
 func locate(root, membership, mountinfo, controller string) cgroup {
-	version, own := 0, ""
+	var version int
+	var own string
 	for line := range strings.Lines(membership) {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
+		if len(fields) < 3 {
+			continue
+		}
 		switch {
-		case len(fields) < 3:
 		case slices.Contains(strings.Split(fields[1], ","), controller):
-			version, own = 1, fields[2]
+			version = 1
+			own = fields[2]
 		case fields[0] == "0" && version == 0:
-			version, own = 2, fields[2]
+			version = 2
+			own = fields[2]
 		}
 	}
 	best := cgroup{version: version}
@@ -54,8 +59,8 @@ func locate(root, membership, mountinfo, controller string) cgroup {
 	return best
 }
 
-// ancestors lists the directories from own up to a mount point that shows the
-// cgroup mounted. It is empty if that mount does not show own.
+// ancestors lists the directories of the cgroup own and of its ancestors, up to the mount point.
+// mounted is the cgroup that is mounted there. The list is empty if own is not within it.
 func ancestors(point, mounted, own string) []string {
 	below, ok := strings.CutPrefix(own+"/", strings.TrimSuffix(mounted, "/")+"/")
 	if !ok {
@@ -75,12 +80,13 @@ func ancestors(point, mounted, own string) []string {
 }
 
 // memoryLimit finds the lowest limit below host, and the cgroup whose usage counts
-// against it. Of equal limits the outer one is reached first.
+// against it. Of two equal limits it takes the outer cgroup's, which is reached first.
 func (c cgroup) memoryLimit(host int64) (limit profilestore.Limit, dir string) {
 	limit = profilestore.Limit{Bytes: host, Source: profilestore.LimitHost}
 	consider := func(in, name string, bytes int64, source profilestore.LimitSource) {
 		if bytes > 0 && bytes < noLimit && (limit.Bytes == 0 || bytes < limit.Bytes) {
-			limit, dir = profilestore.Limit{Bytes: bytes, Source: source, Path: filepath.Join(in, name)}, in
+			limit = profilestore.Limit{Bytes: bytes, Source: source, Path: filepath.Join(in, name)}
+			dir = in
 		}
 	}
 	for _, d := range slices.Backward(c.dirs) {
@@ -94,7 +100,7 @@ func (c cgroup) memoryLimit(host int64) (limit profilestore.Limit, dir string) {
 	if c.version == 1 && len(c.dirs) > 0 {
 		// Version 1 also tells of ancestors that a container cannot see.
 		top := c.dirs[len(c.dirs)-1]
-		consider(top, "memory.stat", keyed([]byte(readText(top, "memory.stat")), "hierarchical_memory_limit "), profilestore.LimitCgroup)
+		consider(top, "memory.stat", numberAfter([]byte(readText(top, "memory.stat")), "hierarchical_memory_limit "), profilestore.LimitCgroup)
 	}
 	return limit, dir
 }
@@ -102,8 +108,8 @@ func (c cgroup) memoryLimit(host int64) (limit profilestore.Limit, dir string) {
 // noLimit is below the huge number by which version 1 says "max".
 const noLimit = 1 << 62
 
-// identity is that of the nearest cgroup with an OOM counter. In version 2 a
-// cgroup has none unless its parent hands the memory controller down.
+// identity describes the nearest cgroup that counts OOM kills. In version 2 a cgroup
+// counts them only if its parent has enabled the memory controller for it.
 func (c cgroup) identity() profilestore.Cgroup {
 	for _, dir := range c.dirs {
 		if found, ok := profilestore.ReadCgroup(c.version, dir); ok {

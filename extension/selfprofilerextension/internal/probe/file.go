@@ -37,8 +37,8 @@ func (f openFile) close() {
 	}
 }
 
-// leading is the number at the start of text, after any blanks.
-func leading(text []byte) int64 {
+// leadingNumber is the number at the start of text, after any blanks.
+func leadingNumber(text []byte) int64 {
 	var n int64
 	for _, c := range bytes.TrimLeft(text, " \t") {
 		if c < '0' || c > '9' {
@@ -49,11 +49,11 @@ func leading(text []byte) int64 {
 	return n
 }
 
-// keyed is the number on the line that starts with key, or 0.
-func keyed(text []byte, key string) int64 {
+// numberAfter is the number on the line that starts with key, or 0.
+func numberAfter(text []byte, key string) int64 {
 	for line := range bytes.Lines(text) {
 		if len(line) > len(key) && string(line[:len(key)]) == key {
-			return leading(line[len(key):])
+			return leadingNumber(line[len(key):])
 		}
 	}
 	return 0

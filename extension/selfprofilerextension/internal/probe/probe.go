@@ -42,7 +42,7 @@ var metricNames = [...]string{
 	gcPercent:   "/gc/gogc:percent",
 }
 
-// Environment is what surrounds the process. It changes seldom.
+// Environment is the limits that the process runs under. They seldom change.
 type Environment struct {
 	Limit  profilestore.Limit
 	Cgroup profilestore.Cgroup
@@ -63,7 +63,7 @@ type Probe struct {
 	assumed int64
 	process process
 
-	// refreshMu guards the place of the process, which only Refresh needs.
+	// refreshMu guards the process's cgroups, which only Refresh needs.
 	refreshMu   sync.Mutex
 	membership  string
 	memory, cpu cgroup
@@ -114,7 +114,8 @@ func (p *Probe) Refresh() Environment {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.env = env; dir != p.usage.dir {
+	p.env = env
+	if dir != p.usage.dir {
 		p.usage.close()
 		p.usage = openUsage(p.memory.version, dir)
 	}
@@ -166,7 +167,7 @@ func (p *Probe) value(metric int) int64 {
 	return 0
 }
 
-// Details is a sample with all that stands beside a snapshot.
+// Details returns a sample, and the other figures that are stored with a snapshot.
 func (p *Probe) Details(now time.Time) profilestore.Details {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -183,8 +184,8 @@ func (p *Probe) Details(now time.Time) profilestore.Details {
 }
 
 // HeapCeiling is the live heap at which the process of a sample would reach its
-// limit, or 0 if it has none. Garbage takes its share, unless GOMEMLIMIT is
-// there to squeeze it out.
+// limit, or 0 if it has none. It allows for the garbage that GOGC permits, unless a
+// GOMEMLIMIT below the limit would have that collected sooner.
 func (p *Probe) HeapCeiling(s profilestore.Sample) int64 {
 	if s.Limit <= 0 {
 		return 0
@@ -206,7 +207,8 @@ func (*Probe) HeapGrowthBeforeGC() int64 {
 		{Name: classPrefix + "heap/free:bytes"},
 	}
 	metrics.Read(samples)
-	goal, held := samples[0].Value.Uint64(), samples[1].Value.Uint64()+samples[2].Value.Uint64()
+	goal := samples[0].Value.Uint64()
+	held := samples[1].Value.Uint64() + samples[2].Value.Uint64()
 	if goal <= held {
 		return 0
 	}
@@ -239,9 +241,11 @@ func openUsage(version int, dir string) cgroupUsage {
 	if dir == "" {
 		return cgroupUsage{}
 	}
-	current, key := "memory.current", "inactive_file "
+	current := "memory.current"
+	key := "inactive_file "
 	if version == 1 {
-		current, key = "memory.usage_in_bytes", "total_inactive_file "
+		current = "memory.usage_in_bytes"
+		key = "total_inactive_file "
 	}
 	return cgroupUsage{
 		dir:         dir,
@@ -251,15 +255,17 @@ func openUsage(version int, dir string) cgroupUsage {
 	}
 }
 
-// estimate follows the RSS between readings, because memory.stat makes the
-// kernel add up counters from every CPU.
+// estimate reads the cgroup's files only now and then, and in between adds the change
+// in RSS. Reading memory.stat is costly, as the kernel adds up counters from every CPU.
 func (u *cgroupUsage) estimate(now time.Time, rss, limit int64) int64 {
 	if u.current.file == nil {
 		return rss
 	}
 	if now.Sub(u.at) >= time.Second || max(rss-u.rss, u.rss-rss) > limit/50 {
-		u.at, u.rss = now, rss
-		if u.bytes = leading(u.current.read()) - keyed(u.stat.read(), u.inactiveKey); u.bytes <= 0 {
+		u.at = now
+		u.rss = rss
+		u.bytes = leadingNumber(u.current.read()) - numberAfter(u.stat.read(), u.inactiveKey)
+		if u.bytes <= 0 {
 			u.bytes = rss
 		}
 	}

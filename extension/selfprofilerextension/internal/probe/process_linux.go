@@ -23,7 +23,7 @@ func openProcess(root string) process {
 
 func (p process) rss() int64 {
 	_, resident, _ := bytes.Cut(p.statm.read(), []byte(" "))
-	return leading(resident) * int64(os.Getpagesize())
+	return leadingNumber(resident) * int64(os.Getpagesize())
 }
 
 func (process) cpuTime() time.Duration {
@@ -33,7 +33,7 @@ func (process) cpuTime() time.Duration {
 }
 
 func (p process) hostMemory() int64 {
-	return keyed([]byte(readText(p.root, "proc/meminfo")), "MemTotal:") << 10
+	return numberAfter([]byte(readText(p.root, "proc/meminfo")), "MemTotal:") << 10
 }
 
 func (p process) close() { p.statm.close() }

@@ -18,9 +18,11 @@ import (
 func SleepCPU(ctx context.Context, d time.Duration) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	thread, awake, calm := unix.Gettid(), make(chan struct{}), make(chan struct{})
+	thread := unix.Gettid()
+	awake := make(chan struct{})
+	interruptDone := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		defer close(calm)
+		defer close(interruptDone)
 		interrupt(thread, awake)
 	})
 
@@ -29,8 +31,9 @@ func SleepCPU(ctx context.Context, d time.Duration) {
 	for errors.Is(err, unix.EINTR) && ctx.Err() == nil {
 		err = unix.ClockNanosleep(unix.CLOCK_PROCESS_CPUTIME_ID, unix.TIMER_ABSTIME, &deadline, nil)
 	}
-	if close(awake); !stop() {
-		<-calm
+	close(awake)
+	if !stop() {
+		<-interruptDone
 	}
 	if err != nil {
 		Sleep(ctx, d)

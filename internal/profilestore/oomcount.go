@@ -12,22 +12,22 @@ import (
 
 var errCopy = errors.New("a copy of a store cannot be changed")
 
-// Settle stores the OOM counter of each dead run whose cgroup is in sight, so
-// that a later kill in that cgroup is not put down to it. Call it on start.
-func (s *Store) Settle() error {
+// RecordOOMCounts stores, for each dead run whose cgroup can still be read, that cgroup's
+// count of OOM kills. A later kill in the cgroup is then not blamed on the run. Call it on start.
+func (s *Store) RecordOOMCounts() error {
 	if s.root == nil {
 		return errCopy
 	}
 	ids, err := s.RunIDs()
 	for _, id := range ids {
-		if _, missing := fs.Lstat(s.fsys, path.Join(id, observedFile)); missing == nil {
+		if _, statErr := fs.Lstat(s.fsys, path.Join(id, observedFile)); statErr == nil {
 			continue
 		}
-		info, unread := s.readInfo(id)
-		if unread != nil || info.Format > Format || !info.Ended.IsZero() {
+		info, readErr := s.readInfo(id)
+		if readErr != nil || info.Format > Format || !info.Ended.IsZero() {
 			continue
 		}
-		if alive, doubt := s.probe(id); alive || doubt != nil {
+		if alive, probeErr := s.probe(id); alive || probeErr != nil {
 			continue
 		}
 		if kills := info.Cgroup.killsNow(); kills != nil {

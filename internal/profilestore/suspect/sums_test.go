@@ -21,7 +21,7 @@ const (
 	helper  = corePath + "exporter/exporterhelper/internal"
 )
 
-func sum(p *profile.Profile, sampleType string) (Tally, error) {
+func sum(p *profile.Profile, sampleType string) (Sums, error) {
 	return Sum(p, sampleType, func(visit func(*profile.Sample)) error {
 		for _, s := range p.Sample {
 			visit(s)
@@ -30,7 +30,7 @@ func sum(p *profile.Profile, sampleType string) (Tally, error) {
 	})
 }
 
-func heap(t require.TestingT, samples ...storetest.Sample) Tally {
+func heap(t require.TestingT, samples ...storetest.Sample) Sums {
 	sums, err := sum(storetest.Heap(samples...), HeapBytes)
 	require.NoError(t, err)
 	return sums
@@ -54,7 +54,7 @@ func TestAStackBelongsToTheComponentNearestItsLeaf(t *testing.T) {
 		"no symbols":                   {nil, "Go package unknown"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			ranked := Rank(Tally{}, heap(t, storetest.Sample{Stack: tt.stack, Value: 10}), 1)
+			ranked := Rank(Sums{}, heap(t, storetest.Sample{Stack: tt.stack, Value: 10}), 1)
 			require.Len(t, ranked, 1)
 			assert.Equal(t, tt.title, ranked[0].Component.Title())
 		})
@@ -116,8 +116,8 @@ func TestSendersAreCountedByWhatTheyWaitFor(t *testing.T) {
 }
 
 func TestNamesAreBounded(t *testing.T) {
-	assert.Equal(t, "a/b.(*T[...]).F", tidyName("a/b.(*T[go.shape.struct { x []c/d.E }]).F"))
-	assert.Less(t, len(tidyName(strings.Repeat("é", 5000))), maxNameBytes+10)
+	assert.Equal(t, "a/b.(*T[...]).F", normalizeName("a/b.(*T[go.shape.struct { x []c/d.E }]).F"))
+	assert.Less(t, len(normalizeName(strings.Repeat("é", 5000))), maxNameBytes+10)
 }
 
 func TestAProfileOfAnotherKindIsRefused(t *testing.T) {

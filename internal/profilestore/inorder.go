@@ -5,16 +5,16 @@ package profilestore
 
 import "slices"
 
-// ascending passes the items of an unordered source to visit, in order, and holds
+// visitInOrder passes the items of an unordered source to visit, in order, and holds
 // at most twice batch of them at a time. To do so it reads the source once for each
 // batch, and takes the smallest items that are larger than the last one visited.
 // It stops at the first error of the source or of visit.
-func ascending[T any](source func(add func(T)) error, compare func(a, b T) int, batch int, visit func(T) error) error {
+func visitInOrder[T any](source func(add func(T)) error, compare func(a, b T) int, batch int, visit func(T) error) error {
 	var held []T
 	var visited *T
 	for {
 		held = held[:0]
-		// Once items were dropped, held[batch-1] is the largest that can still be in this batch.
+		// After the first drop, no item above held[batch-1] can belong to this batch.
 		dropped := false
 		trim := func() {
 			slices.SortFunc(held, compare)

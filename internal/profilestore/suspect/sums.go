@@ -17,8 +17,8 @@ import (
 	"github.com/google/pprof/profile"
 )
 
-// Tally is a profile reduced to sums. The zero Tally is an empty profile.
-type Tally struct {
+// Sums holds the totals of a profile by component and function. The zero value is an empty profile.
+type Sums struct {
 	Total   int64
 	Senders Senders
 	sites   map[site]amount
@@ -32,11 +32,13 @@ type Senders struct {
 	Sending map[Component]int64
 }
 
+// site is the function that a stack is charged to.
 type site struct {
 	component Component
 	function  string
 }
 
+// amount is the total of a site, and the part of it that is telemetry in pdata types.
 type amount struct{ all, data int64 }
 
 // Samples passes each sample of a profile to visit.
@@ -49,18 +51,18 @@ const (
 )
 
 // Sum adds up one sample type. The samples refer to the tables of p.
-func Sum(p *profile.Profile, sampleType string, samples Samples) (Tally, error) {
+func Sum(p *profile.Profile, sampleType string, samples Samples) (Sums, error) {
 	column := slices.IndexFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == sampleType })
 	if column < 0 {
-		return Tally{}, fmt.Errorf("the profile has no %s samples", sampleType)
+		return Sums{}, fmt.Errorf("the profile has no %s samples", sampleType)
 	}
-	t := Tally{sites: map[site]amount{}, Senders: Senders{Sending: map[Component]int64{}}}
+	sums := Sums{sites: map[site]amount{}, Senders: Senders{Sending: map[Component]int64{}}}
 	frames := framesOf(p)
 	var stack []frame
 	tooLarge := false
 	err := samples(func(s *profile.Sample) {
 		value := s.Value[column]
-		if value > maxTotal-t.Total {
+		if value > maxTotal-sums.Total {
 			tooLarge = true
 			return
 		}
@@ -75,33 +77,34 @@ func Sum(p *profile.Profile, sampleType string, samples Samples) (Tally, error) 
 				}
 			}
 		}
-		if len(stack) == 0 || !t.add(stack, value) {
+		added := len(stack) > 0 && sums.add(stack, value)
+		if !added {
 			stack = append(stack[:0], unknownFrame)
-			t.add(stack, value)
+			sums.add(stack, value)
 		}
 		if sampleType == GoroutineCount {
-			t.Senders.add(stack, value)
+			sums.Senders.add(stack, value)
 		}
 	})
 	if err == nil && tooLarge {
 		err = fmt.Errorf("the profile's %s is impossibly large", sampleType)
 	}
-	return t, err
+	return sums, err
 }
 
 const (
 	// maxDepth is the deepest stack that the runtime can be set to record.
 	maxDepth = 1024
-	// maxSites bounds a Tally. A collector has some hundreds; those beyond count as "unknown".
+	// maxSites bounds the functions in a Sums. A collector has some hundreds. Any beyond this count as "unknown".
 	maxSites = 8192
-	// maxTotal is above any true sum, and keeps sums and differences of tallies from overflowing.
+	// maxTotal is above any true sum, and keeps sums and differences of Sums from overflowing.
 	maxTotal = 1 << 56
 )
 
 var unknownFrame = newFrame("unknown")
 
-// framesOf leaves out the functions that say nothing about a stack. Functions of
-// one name share a frame, so that the memory follows the profile's strings.
+// framesOf maps to nil the functions that say nothing about a stack. Functions of one name
+// share a frame, so that a file that repeats a long name does not cost memory for each.
 func framesOf(p *profile.Profile) map[*profile.Function]*frame {
 	frames := make(map[*profile.Function]*frame, len(p.Function))
 	byName := map[string]*frame{"": nil, "runtime.goexit": nil}
@@ -117,19 +120,19 @@ func framesOf(p *profile.Profile) map[*profile.Function]*frame {
 }
 
 // add returns false if the stack needs a new site and there is no room for one.
-func (t *Tally) add(stack []frame, value int64) bool {
+func (sums *Sums) add(stack []frame, value int64) bool {
 	at, component := owner(stack)
 	key := site{component, stack[at].function}
-	sum, known := t.sites[key]
-	if !known && len(t.sites) >= maxSites && stack[at] != unknownFrame {
+	sum, known := sums.sites[key]
+	if !known && len(sums.sites) >= maxSites && stack[at] != unknownFrame {
 		return false
 	}
 	sum.all += value
 	if slices.ContainsFunc(stack[:at], frame.pdata) {
 		sum.data += value
 	}
-	t.sites[key] = sum
-	t.Total += value
+	sums.sites[key] = sum
+	sums.Total += value
 	return true
 }
 
@@ -148,8 +151,8 @@ func (s *Senders) add(stack []frame, count int64) {
 }
 
 // Has reports whether the component of that name owns any sample.
-func (t Tally) Has(name string) bool {
-	for key := range t.sites {
+func (sums Sums) Has(name string) bool {
+	for key := range sums.sites {
 		if key.component.Name == name {
 			return true
 		}
@@ -168,14 +171,14 @@ type Suspect struct {
 	Functions []Function
 }
 
-// Function is one function's part of a Suspect, with all that it called outside components.
+// Function is one function's part of a Suspect. That includes the library code that it called.
 type Function struct {
 	Name   string
 	Growth int64
 }
 
 // Rank lists the components that grew by at least minGrowth, largest first.
-func Rank(base, last Tally, minGrowth int64) []Suspect {
+func Rank(base, last Sums, minGrowth int64) []Suspect {
 	byComponent := map[Component]*Suspect{}
 	for key, now := range last.sites {
 		s := byComponent[key.component]
