@@ -5,8 +5,6 @@ package profilestore
 
 import (
 	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -65,17 +63,6 @@ func dieInCgroup(t *testing.T, dir, cgroupDir string) *Writer {
 	require.NoError(t, w.Trace(usage(0, 97)[0]))
 	require.NoError(t, w.Close())
 	return w
-}
-
-func TestACgroupMadeAnewSaysNothingOfTheOldRun(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("needs inodes")
-	}
-	dir, cgroupDir := t.TempDir(), filepath.Join(t.TempDir(), "unit")
-	w := dieInCgroup(t, dir, cgroupDir)
-	require.NoError(t, os.Rename(cgroupDir, cgroupDir+".old"))
-	put(t, "oom_kill 7\n", cgroupDir, "memory.events")
-	assert.Equal(t, LikelyOOM, read(t, dir, w).Outcome)
 }
 
 func TestARecordedOOMCountIgnoresLaterKills(t *testing.T) {

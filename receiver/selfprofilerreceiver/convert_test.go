@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"os"
 	"path/filepath"
@@ -157,6 +158,13 @@ func TestTheRuntimesProfilesKeepTheirStacksUnderNamesThatDiffer(t *testing.T) {
 		assert.Equal(t, sums, otlpStacks(requests), kind)
 	}
 	runtime.KeepAlive(held)
+}
+
+func TestTheRuntimeHasEachCumulativeType(t *testing.T) {
+	for kind := range cumulativeTypes {
+		b := baseline{seed: maphash.MakeSeed()}
+		assert.True(t, b.prepare(runtimeProfile(t, kind), kind), kind)
+	}
 }
 
 func TestSamplesNameTheirRunAndKeepOnlyStringLabels(t *testing.T) {

@@ -84,6 +84,7 @@ func TestAPanicIsACrashWithItsTraceback(t *testing.T) {
 	next := profiled(t, dir, "").Start(t)
 	next.WaitLog(diedLine)
 	assert.Contains(t, next.Log(), "panics on purpose")
+	assert.Regexp(t, `It failed in leakextension\S+ \(leak extension\)`, next.Log())
 }
 
 func TestAKillAtLowMemoryIsKilledAndIsLoggedOnce(t *testing.T) {

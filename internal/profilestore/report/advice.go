@@ -9,7 +9,7 @@ type Advice struct {
 	Cause string `json:"cause"`
 	// Text is one line. Config keys stand in backquotes.
 	Text string `json:"text"`
-	// Config shows those keys in their place, with values to start from.
+	// Config shows those keys in their place, with values to start from. Only a component's advice has one.
 	Config string `json:"config,omitempty"`
 }
 

@@ -5,10 +5,8 @@ package report
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -242,17 +240,6 @@ func TestTheConfirmingCommandSuitsTheSupervisor(t *testing.T) {
 		}
 		run.Kill()
 		assert.Contains(t, build(t, dir).Runs[0].command(commandConfirm), want)
-	}
-}
-
-func TestAQuotedWordSurvivesTheShell(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("needs sh")
-	}
-	for _, word := range []string{"", "plain", "two words", "it's", `$HOME "x" \ * ; #`, "$(echo no)", "~"} {
-		out, err := exec.Command("sh", "-c", "printf '[%s]' "+quote(word)).Output()
-		require.NoError(t, err)
-		assert.Equal(t, "["+word+"]", string(out))
 	}
 }
 

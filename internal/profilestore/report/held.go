@@ -11,8 +11,8 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
-// defaultConsumers is how many requests a sending_queue has in flight when it is behind.
-const defaultConsumers = 10
+// QueueSizeMetric is the collector's own metric to which a report sends its reader.
+const QueueSizeMetric = "otelcol_exporter_queue_size"
 
 // heldDownstream reports whether most of the growth is telemetry that the
 // component passed on. Other components keep their own state in pdata types too.
@@ -51,10 +51,10 @@ func (a *analysis) findHolder(blamed []suspect.Suspect) string {
 	switch {
 	case senders.Retrying > 0:
 		a.addEvidence("At %s, exporters were waiting to retry %d failed requests.", at, senders.Retrying)
-		a.addUnknown("The profiles do not say which exporter was failing. The collector's log does, and so does otelcol_exporter_queue_size.")
+		a.addUnknown("The profiles do not say which exporter was failing. The collector's log does, and so does %s.", QueueSizeMetric)
 		a.advise(causeQueue)
 		return "most likely in the queue of an exporter whose backend was failing"
-	case sending >= defaultConsumers || sending > 0 && senders.Idle == 0:
+	case sending >= suspect.DefaultConsumers || sending > 0 && senders.Idle == 0:
 		a.addEvidence("At %s, the %s was waiting for the answers to %d requests.", at, busiest.Title(), sending)
 		a.advise(causeQueue)
 		return "most likely in the queue of the " + busiest.Title() + ", whose backend was slow"

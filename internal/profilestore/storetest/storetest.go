@@ -31,7 +31,7 @@ var (
 	Decoded = []string{
 		core + "pdata/internal.(*Span).UnmarshalProto",
 		core + "pdata/internal/otelgrpc.traceServiceExportHandler",
-		"google.golang.org/grpc.(*Server).processUnaryRPC",
+		"google.golang.org/grpc.(*Server).handleStream",
 	}
 	Retrying = []string{
 		"runtime.selectgo",

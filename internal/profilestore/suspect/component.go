@@ -29,25 +29,6 @@ type Component struct {
 	Kind Kind
 }
 
-var (
-	exporterQueue = Component{"exporterhelper", Queue}
-	ownTelemetry  = Component{"telemetry", Telemetry}
-	otlpReceiver  = Component{"otlpreceiver", Receiver}
-)
-
-// configTypes holds the config names that do not follow from the package's.
-var configTypes = map[string]string{
-	"deltatocumulativeprocessor":    "delta_to_cumulative",
-	"healthcheckextension":          "health_check",
-	"hostmetricsreceiver":           "host_metrics",
-	"memorylimiterprocessor":        "memory_limiter",
-	"otlpexporter":                  "otlp_grpc",
-	"otlphttpexporter":              "otlp_http",
-	"prometheusremotewriteexporter": "prometheus_remote_write",
-	"spanmetricsconnector":          "span_metrics",
-	"tailsamplingprocessor":         "tail_sampling",
-}
-
 // Title is the name that an operator knows: "span_metrics connector".
 func (c Component) Title() string {
 	switch c.Kind {
@@ -65,11 +46,6 @@ func (c Component) Title() string {
 	return name + " " + string(c.Kind)
 }
 
-const (
-	corePath  = "go.opentelemetry.io/collector/"
-	pdataPath = corePath + "pdata"
-)
-
 // frame is what one function name says about a stack that it is in.
 type frame struct {
 	function  string
@@ -80,17 +56,13 @@ type frame struct {
 func newFrame(symbol string) frame {
 	f := frame{function: normalizeName(symbol)}
 	f.pkg = packageOf(f.function)
-	switch {
-	case strings.HasPrefix(f.pkg, corePath+"exporter/exporterhelper"):
-		f.component = exporterQueue
-	case strings.HasPrefix(f.pkg, "go.opentelemetry.io/otel/"):
-		f.component = ownTelemetry
-	case f.pkg == pdataPath+"/internal/otelgrpc" && strings.HasSuffix(f.function, "ExportHandler"):
-		// gRPC decodes a request before any code of the receiver is on the stack.
-		f.component = otlpReceiver
-	case f.pkg == "github.com/prometheus/prometheus/scrape":
-		f.component = Component{"prometheusreceiver", Receiver}
-	case !f.standard():
+	for _, s := range componentSymbols {
+		if s.matches(f) {
+			f.component = s.Component
+			return f
+		}
+	}
+	if !f.standard() {
 		f.component = componentOf(f.pkg)
 	}
 	return f
@@ -102,7 +74,7 @@ func (f frame) standard() bool {
 	return f.pkg != "main" && !strings.Contains(first, ".")
 }
 
-func (f frame) pdata() bool { return strings.HasPrefix(f.pkg, pdataPath) }
+func (f frame) pdata() bool { return pdataSymbol.matches(f) }
 
 // componentOf follows the Collector's naming convention, so it also finds
 // components that this code has never heard of.

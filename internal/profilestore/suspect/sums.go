@@ -12,7 +12,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/google/pprof/profile"
 )
@@ -107,7 +106,7 @@ var unknownFrame = newFrame("unknown")
 // share a frame, so that a file that repeats a long name does not cost memory for each.
 func framesOf(p *profile.Profile) map[*profile.Function]*frame {
 	frames := make(map[*profile.Function]*frame, len(p.Function))
-	byName := map[string]*frame{"": nil, "runtime.goexit": nil}
+	byName := map[string]*frame{"": nil, goexit: nil}
 	for _, function := range p.Function {
 		f, known := byName[function.Name]
 		if !known {
@@ -139,13 +138,15 @@ func (sums *Sums) add(stack []frame, value int64) bool {
 func (s *Senders) add(stack []frame, count int64) {
 	at, component := owner(stack)
 	inQueue := slices.ContainsFunc(stack, func(f frame) bool { return f.component == exporterQueue })
-	switch function := stack[at].function; {
-	case !inQueue:
+	if !inQueue {
+		return
+	}
+	switch {
 	case component.Kind == Exporter:
 		s.Sending[component] += count
-	case strings.HasSuffix(function, "(*retrySender).Send"):
+	case retrySymbol.matches(stack[at]):
 		s.Retrying += count
-	case strings.HasSuffix(function, ").Read"):
+	case queueReadSymbol.matches(stack[at]):
 		s.Idle += count
 	}
 }

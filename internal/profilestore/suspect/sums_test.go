@@ -44,7 +44,7 @@ func TestAStackBelongsToTheComponentNearestItsLeaf(t *testing.T) {
 		"a connector below a receiver": {storetest.SpanMetrics, "span_metrics connector"},
 		"gRPC decoding":                {storetest.Decoded, "otlp receiver"},
 		"a vendor's component":         {[]string{"example.com/acme/fooprocessor/internal/cache.Add"}, "foo processor"},
-		"a storage extension":          {[]string{"go.etcd.io/bbolt.Open", contrib + "extension/storage/filestorage.newClient"}, "filestorage extension"},
+		"a storage extension":          {[]string{"go.etcd.io/bbolt.Open", contrib + "extension/storage/filestorage.newClient"}, "file_storage extension"},
 		"the queue, not its caller":    {[]string{helper + "/queue.(*linkedQueue[go.shape.a/b.C]).push", corePath + "processor/batchprocessor.send"}, "an exporter's sending_queue"},
 		"own metrics, not the caller":  {[]string{"go.opentelemetry.io/otel/sdk/metric/internal/aggregate.measure", corePath + "receiver/otlpreceiver.serve"}, "the collector's own telemetry"},
 		"the scrape loop":              {[]string{"github.com/prometheus/prometheus/scrape.(*scrapeCache).addRef"}, "prometheus receiver"},

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"strconv"
 	"strings"
 	"testing"
@@ -217,6 +218,17 @@ func TestThisProcessIsSampledWithoutAllocating(t *testing.T) {
 		assert.Positive(t, figure, "%+v", d)
 	}
 	assert.Zero(t, testing.AllocsPerRun(100, func() { p.Sample(time.Now()) }))
+}
+
+// A metric that the runtime does not know would read as 0, with no error.
+func TestTheRuntimeHasEachMetric(t *testing.T) {
+	p := New("/", 0)
+	defer p.Close()
+	p.Sample(time.Now())
+	for _, m := range p.metrics {
+		assert.Equal(t, metrics.KindUint64, m.Value.Kind(), m.Name)
+	}
+	assert.NotPanics(t, func() { p.HeapGrowthBeforeGC() })
 }
 
 func BenchmarkSample(b *testing.B) {
