@@ -32,10 +32,10 @@ func daily(hour float64) float64 { return 75 * (1 - math.Cos(2*math.Pi*hour/24))
 
 func TestALeakIsSeenInTimeAndMeasured(t *testing.T) {
 	for name, c := range map[string]struct {
-		perHour      float64
-		beneath      func(hour float64) float64
-		ceiling      int64
-		clampSeconds time.Duration
+		perHour float64
+		beneath func(hour float64) float64
+		ceiling int64
+		within  time.Duration
 	}{
 		"100 MiB a day":                    {100.0 / 24, func(float64) float64 { return 200 }, 4096, 97 * time.Hour},
 		"100 MiB a day, under a sawtooth":  {100.0 / 24, func(h float64) float64 { return 200 + 300*tooth(h, 1) }, 4096, 97 * time.Hour},
@@ -47,7 +47,7 @@ func TestALeakIsSeenInTimeAndMeasured(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			leak, age, ok := firstLeak(45*day, c.ceiling, func(h float64) float64 { return c.beneath(h) + c.perHour*h })
 			require.True(t, ok)
-			assert.LessOrEqual(t, age, c.clampSeconds)
+			assert.LessOrEqual(t, age, c.within)
 			assert.InEpsilon(t, c.perHour, leak.BytesPerHour/mib, 0.15)
 			if assert.Equal(t, c.ceiling > 0, leak.Limited); leak.Limited {
 				assert.InEpsilon(t, (float64(c.ceiling)-200)/c.perHour-age.Hours(), leak.TimeToLimit.Hours(), 0.25)
