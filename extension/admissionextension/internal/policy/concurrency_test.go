@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // pipeline is what a request takes once it is admitted: first a share of the cores, and then a wait for a backend.
@@ -74,4 +75,62 @@ func TestASlowBackendLeavesTheWholePoolInUse(t *testing.T) {
 	w := newWorld(false)
 	w.heap.Cores = 1
 	assert.Greater(t, w.overload(pipeline{cpu: 10 * time.Millisecond, backend: 1400 * time.Millisecond}), 550, "16 at once can do about 640")
+}
+
+// slowOnBusyCores has a request take four seconds while goroutines wait for a core.
+func (w *world) slowOnBusyCores(sender string, cost int64) {
+	w.heap.Runnable = w.heap.Cores + 1
+	slow := w.send(sender, cost)
+	w.pass(4*time.Second, 0)
+	w.leave(slow)
+}
+
+func TestOneBusyMomentAfterASlowBackendSetsNoLimit(t *testing.T) {
+	w := newWorld(false)
+	slow := w.send("a", mib)
+	w.pass(2*time.Second, 0)
+	// The backend's answer wakes all that waited for it.
+	w.heap.Runnable = 50
+	w.Observe(w.now, w.heap)
+	w.leave(slow)
+	for i := range 50 {
+		require.True(t, w.send(fmt.Sprint(i), mib).admitted())
+	}
+}
+
+func TestTheLimitRefusesNobodyOnceACoreIsFree(t *testing.T) {
+	w := newWorld(false)
+	// This message stays in its receiver, so no request ends that could raise the limit.
+	held := newClient("stream")
+	held.Stream = true
+	w.Process(w.now, &held.Request, 1, 10*mib)
+	w.slowOnBusyCores("a", mib)
+	require.Positive(t, w.cpuLimit)
+
+	w.heap.Runnable = 0
+	w.pass(100*time.Millisecond, 0)
+	var burst []*client
+	for i := range 50 {
+		burst = append(burst, w.send(fmt.Sprint(i), mib))
+	}
+	w.pass(2*time.Second, 0)
+	assert.Equal(t, len(burst), count(burst, (*client).admitted))
+}
+
+func TestTheLimitLeavesRoomForAQuietSenderBesideOneSlowRequest(t *testing.T) {
+	w := newWorld(false)
+	w.slowOnBusyCores("loud", 20*mib)
+	require.True(t, w.send("loud", 20*mib).admitted())
+	require.True(t, w.send("loud", 20*mib).Waiting())
+	assert.True(t, w.send("quiet", mib).admitted())
+}
+
+func TestADryRunOnlyCountsWhatTheLimitWouldHoldBack(t *testing.T) {
+	w := newWorld(true)
+	w.slowOnBusyCores("a", mib)
+	for range 50 {
+		require.True(t, w.send("a", mib).admitted())
+	}
+	assert.Equal(t, int64(49), w.Stats().Waits)
+	assert.Empty(t, w.Stats().Refused)
 }

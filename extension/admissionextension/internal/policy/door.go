@@ -28,6 +28,8 @@ type Door struct {
 	// cpuLimit caps the processing pool while the cores are the bottleneck. It is 0 otherwise.
 	cpuLimit   int64
 	cpuBoundAt time.Time
+	// busyScore rises with each reading at which a goroutine waits for a core, and is halved at any other.
+	busyScore int
 	// usualSize is the size of the largest recent body.
 	usualSize int64
 
@@ -121,6 +123,7 @@ func (d *Door) Leave(now time.Time, r *Request) {
 // Tick makes the decisions that depend on time alone. It must be called often while NeedsTicks is true.
 func (d *Door) Tick(now time.Time) {
 	d.refuseSlowUploads(now)
+	d.useFreeCore(now)
 	d.admit(now)
 	for _, r := range d.waiters() {
 		if r.Stream || r.waited+now.Sub(r.since) < r.MaxWait {

@@ -93,6 +93,7 @@ func (d *Door) Observe(now time.Time, heap Heap) {
 		h.closed = false
 	}
 
+	d.watchCores(heap)
 	d.divideBudget(now)
 	d.forget(now)
 	d.watchLine(now)

@@ -55,7 +55,7 @@ func (d *Door) refusalOnArrival(r *Request) Reason {
 		}
 	}
 	perCore := waitersPerCore
-	if d.cpuLimit > 0 {
+	if d.cpuLimit > 0 && d.coresAreBusy() {
 		perCore = slowWaitersPerCore
 	}
 	if before >= max(perCore*d.headroom.latest.Cores, d.recentAdmissions) {
