@@ -231,7 +231,8 @@ func (h *grpcHandler) decode(ctx context.Context, c *call, event *stats.InPayloa
 			c.leave()
 			t = h.door.newTicket(c.sender, h.cfg.MaxWait, nil)
 			t.request.Stream = true
-			c.ticket.Store(t)
+			// If the call ended on another goroutine and took the ticket before it held anything, nobody would give that back.
+			defer c.ticket.Store(t)
 		}
 		var refused *refusal
 		if deferred {

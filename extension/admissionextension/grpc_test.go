@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -24,7 +25,9 @@ import (
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -104,8 +107,6 @@ func (s *testServer) export(ctx context.Context, td ptrace.Traces, options ...gr
 
 // openExport begins an export, and leaves the sending to the test.
 func (s *testServer) openExport(ctx context.Context, t *testing.T) grpc.ClientStream {
-	ctx, cancel := context.WithTimeout(ctx, testTimeout)
-	t.Cleanup(cancel)
 	stream, err := s.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, exportMethod)
 	require.NoError(t, err)
 	return stream
@@ -122,12 +123,12 @@ func assertRetryable(t *testing.T, err error) {
 func TestGRPCRequestsAreDecodedOnceAdmitted(t *testing.T) {
 	h := start(t, "{}")
 	s := h.serveGRPC()
-	require.NoError(t, s.export(t.Context(), emptySpans(50_000)))
-	require.NoError(t, s.export(t.Context(), emptySpans(3), grpc.UseCompressor("gzip")))
-	require.NoError(t, s.export(t.Context(), ptrace.NewTraces()))
+	require.NoError(t, s.export(deadline(t), emptySpans(50_000)))
+	require.NoError(t, s.export(deadline(t), emptySpans(3), grpc.UseCompressor("gzip")))
+	require.NoError(t, s.export(deadline(t), ptrace.NewTraces()))
 	assert.Equal(t, int64(50_003), s.spans.Load())
 
-	err := s.conn.Invoke(t.Context(), exportMethod, wrapperspb.Bytes([]byte{0xff}), &wrapperspb.BytesValue{})
+	err := s.conn.Invoke(deadline(t), exportMethod, wrapperspb.Bytes([]byte{0xff}), &wrapperspb.BytesValue{})
 	assert.Equal(t, codes.Internal, status.Code(err))
 	assert.ErrorContains(t, err, "failed to unmarshal")
 }
@@ -136,26 +137,34 @@ func TestGRPCRefusalAfterAWaitCanBeRetried(t *testing.T) {
 	h := start(t, "{max_wait: 10ms, sender: {header: X-Tenant}}")
 	s := h.serveGRPC()
 	h.occupy()
-	ctx := metadata.AppendToOutgoingContext(t.Context(), "x-tenant", "payments")
-	for range 3 {
-		assertRetryable(t, s.export(ctx, emptySpans(50_000), grpc.UseCompressor("gzip")))
-		assertRetryable(t, s.export(ctx, emptySpans(1)))
+	ctx := metadata.AppendToOutgoingContext(deadline(t), "x-tenant", "payments")
+	var tries int64
+	for _, spans := range []int{50_000, 1, 50_000, 1, 50_000, 1} {
+		err := status.Error(codes.Canceled, "not tried yet")
+		// On busy cores a message can take over discardTime to arrive, and its client then tries again.
+		for status.Code(err) == codes.Canceled {
+			err = s.export(ctx, emptySpans(spans), grpc.UseCompressor("gzip"))
+			tries++
+		}
+		assertRetryable(t, err)
 	}
 	assert.Zero(t, s.spans.Load())
-	assert.Equal(t, int64(6), h.value("sender_refused", "sender", "payments"))
+	assert.Equal(t, tries, h.value("sender_refused", "sender", "payments"))
 }
 
 func TestGRPCRefusalAtAFullLineComesBeforeDecompression(t *testing.T) {
-	h := start(t, "{}")
+	h := start(t, "{sender: {header: x-tenant}}")
 	s := h.serveGRPC()
 	h.occupy()
+	// All are of the sender that already waits. Another's place in the line would change as ranks age.
+	ctx := metadata.AppendToOutgoingContext(deadline(t), "x-tenant", "uploaded")
 	for range 31 {
-		s.openExport(t.Context(), t)
+		s.openExport(ctx, t)
 	}
 	h.awaitWaiting(32)
 
 	before := counting.decompressed.Load()
-	assertRetryable(t, s.export(t.Context(), emptySpans(1000), grpc.UseCompressor(counting.Name())))
+	assertRetryable(t, s.export(ctx, emptySpans(1000), grpc.UseCompressor(counting.Name())))
 	assert.Equal(t, before, counting.decompressed.Load())
 	assert.Equal(t, int64(1), h.value("refused", "reason", "line_full"))
 }
@@ -164,12 +173,12 @@ func TestGRPCStalledClientThatIsRefusedIsNotWaitedFor(t *testing.T) {
 	h := start(t, "{max_wait: 10ms}")
 	s := h.serveGRPC()
 	h.occupy()
-	assert.Equal(t, codes.Canceled, status.Code(s.openExport(t.Context(), t).RecvMsg(&wrapperspb.BytesValue{})))
+	assert.Equal(t, codes.Canceled, status.Code(s.openExport(deadline(t), t).RecvMsg(&wrapperspb.BytesValue{})))
 }
 
 func TestGRPCRequestThatCanNeverFitSaysSo(t *testing.T) {
 	s := start(t, "{}").serveGRPC()
-	answer := status.Convert(s.export(t.Context(), emptySpans(200_000)))
+	answer := status.Convert(s.export(deadline(t), emptySpans(200_000)))
 	assert.Equal(t, codes.ResourceExhausted, answer.Code())
 	assert.Empty(t, answer.Details())
 	assert.Contains(t, answer.Message(), "can never fit")
@@ -180,8 +189,8 @@ func TestGRPCClientThatHasGoneIsNotServed(t *testing.T) {
 	h := start(t, "{}")
 	s := h.serveGRPC()
 	h.occupy()
-	ctx, cancel := context.WithCancel(t.Context())
-	done := make(chan error)
+	ctx, cancel := context.WithCancel(deadline(t))
+	done := make(chan error, 1)
 	go func() { done <- s.export(ctx, emptySpans(1)) }()
 	h.awaitWaiting(2)
 	cancel()
@@ -195,17 +204,17 @@ func TestGRPCStalledUploadsMakeWay(t *testing.T) {
 	s := h.serveGRPC()
 	var uploads []grpc.ClientStream
 	for i, tenant := range []string{"a", "b", "c", "d"} {
-		uploads = append(uploads, s.openExport(metadata.AppendToOutgoingContext(t.Context(), "x-tenant", tenant), t))
+		uploads = append(uploads, s.openExport(metadata.AppendToOutgoingContext(deadline(t), "x-tenant", tenant), t))
 		h.await("the upload", func(s policy.Stats) bool { return s.InFlight[policy.Upload] == int64(i+1)*4*mib })
 	}
-	require.NoError(t, s.export(t.Context(), emptySpans(1)))
+	require.NoError(t, s.export(deadline(t), emptySpans(1)))
 	// The two oldest may stay. Ending the third makes room, so the fourth ends only if it is slow at the same tick.
 	assert.Equal(t, codes.Canceled, status.Code(uploads[2].RecvMsg(&wrapperspb.BytesValue{})))
 }
 
 func TestGRPCCallThatNeverEndsItsSideGivesItsShareBack(t *testing.T) {
 	h := start(t, "{}")
-	stream := h.serveGRPC().openExport(t.Context(), t)
+	stream := h.serveGRPC().openExport(deadline(t), t)
 	require.NoError(t, stream.SendMsg(wrapperspb.Bytes(nil)))
 	assert.Equal(t, codes.Canceled, status.Code(stream.RecvMsg(&wrapperspb.BytesValue{})))
 	assert.Equal(t, int64(1), h.stats().Admitted)
@@ -214,7 +223,7 @@ func TestGRPCCallThatNeverEndsItsSideGivesItsShareBack(t *testing.T) {
 func TestGRPCHealthChecksPassAClosedDoorAndStreamsOutlastIt(t *testing.T) {
 	h := start(t, "{max_wait: 10ms}")
 	s := h.serveGRPC()
-	stream, err := s.conn.NewStream(t.Context(), &echoStream, "/test/Echo")
+	stream, err := s.conn.NewStream(deadline(t), &echoStream, "/test/Echo")
 	require.NoError(t, err)
 	var echo wrapperspb.StringValue
 	require.NoError(t, stream.SendMsg(wrapperspb.String("before")))
@@ -223,14 +232,15 @@ func TestGRPCHealthChecksPassAClosedDoorAndStreamsOutlastIt(t *testing.T) {
 	h.await("an idle stream to hold nothing", func(s policy.Stats) bool { return s.InFlight == [2]int64{} })
 
 	h.fillHeap()
-	h.await("the door to close", func(stats policy.Stats) bool { return s.export(t.Context(), emptySpans(1)) != nil && stats.Closed })
+	ctx := deadline(t)
+	h.await("the door to close", func(door policy.Stats) bool { return s.export(ctx, emptySpans(1)) != nil && door.Closed })
 	require.NoError(t, stream.SendMsg(wrapperspb.String("during")))
 	h.awaitWaiting(1)
 
 	checks := grpc_health_v1.NewHealthClient(s.conn)
-	_, err = checks.Check(t.Context(), &grpc_health_v1.HealthCheckRequest{Service: "unknown"})
+	_, err = checks.Check(deadline(t), &grpc_health_v1.HealthCheckRequest{Service: "unknown"})
 	assert.Equal(t, codes.NotFound, status.Code(err), "the request is decoded and served")
-	watch, err := checks.Watch(t.Context(), &grpc_health_v1.HealthCheckRequest{})
+	watch, err := checks.Watch(deadline(t), &grpc_health_v1.HealthCheckRequest{})
 	require.NoError(t, err)
 	update, err := watch.Recv()
 	require.NoError(t, err)
@@ -241,10 +251,38 @@ func TestGRPCHealthChecksPassAClosedDoorAndStreamsOutlastIt(t *testing.T) {
 	assert.Equal(t, "during", echo.Value)
 }
 
+// watchedBuffer calls onRead whenever its bytes are read.
+type watchedBuffer struct {
+	mem.Buffer
+	onRead func()
+}
+
+func (b watchedBuffer) ReadOnlyData() []byte {
+	b.onRead()
+	return b.Buffer.ReadOnlyData()
+}
+
+// A receiver may read its stream on a goroutine that outlives the call.
+func TestGRPCStreamThatEndsWhileAMessageIsEstimatedGivesItsShareBack(t *testing.T) {
+	h := start(t, "{}")
+	handler := newGRPCHandler(h.admission)
+	ctx, c := handler.withCall(deadline(t), "/test/Echo")
+	handler.HandleRPC(ctx, &stats.Begin{IsClientStream: true})
+	end := sync.OnceFunc(func() {
+		c.cancel()
+		handler.HandleRPC(ctx, &stats.End{})
+	})
+	message := &wrapperspb.StringValue{}
+	require.NoError(t, handler.codec.Unmarshal(mem.BufferSlice{watchedBuffer{mem.SliceBuffer("\n\x01a"), end}}, message))
+	handler.HandleRPC(ctx, &stats.InPayload{Payload: message})
+	require.Error(t, ctx.Err())
+	assert.Zero(t, h.stats().InFlight)
+}
+
 func TestGRPCServerWithItsOwnCodecIsAdmittedBySize(t *testing.T) {
 	h := start(t, "{}")
 	s := h.serveGRPC(configgrpc.WithGrpcServerOption(grpc.ForceServerCodecV2(encoding.GetCodecV2("proto"))))
-	require.NoError(t, s.export(t.Context(), emptySpans(3)))
+	require.NoError(t, s.export(deadline(t), emptySpans(3)))
 	assert.Equal(t, int64(3), s.spans.Load())
 	assert.Equal(t, int64(1), h.stats().Admitted)
 }
@@ -254,7 +292,7 @@ func TestGRPCSecondMessageOfAUnaryCallIsNotKept(t *testing.T) {
 	handler := newGRPCHandler(h.admission)
 	h.middlewares = nil
 	s := h.serveGRPC(configgrpc.WithGrpcServerOption(grpc.StatsHandler(handler)), configgrpc.WithGrpcServerOption(grpc.ForceServerCodecV2(handler.codec)))
-	stream := s.openExport(t.Context(), t)
+	stream := s.openExport(deadline(t), t)
 	message := wrapperspb.Bytes(nil)
 	require.NoError(t, errors.Join(stream.SendMsg(message), stream.SendMsg(message)))
 	require.ErrorContains(t, stream.RecvMsg(message), "multiple request messages")

@@ -96,6 +96,13 @@ func (h *harness) awaitStatuses(want ...componentstatus.Status) {
 	})
 }
 
+// deadline returns the context for a client's calls.
+func deadline(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
+	t.Cleanup(cancel)
+	return ctx
+}
+
 func (h *harness) stats() policy.Stats { return withDoor(h.door, (*policy.Door).Stats) }
 
 func (h *harness) await(what string, done func(policy.Stats) bool) {

@@ -18,6 +18,9 @@ const (
 	// windowAllowance is for a body whose decompressor may have a large window.
 	windowAllowance = 8 * mib
 
+	// http2Buffer is how much of a body Go's HTTP/2 server takes in before anybody reads it.
+	http2Buffer = mib
+
 	// A client may have left during a wait longer than longWait. The HTTP/1 server
 	// looks for that only once the body has been read, and gets goneCheck to do so.
 	longWait  = 250 * time.Millisecond
@@ -80,6 +83,12 @@ func drain(w http.ResponseWriter, r *http.Request) {
 // receive takes the request through both stages, and returns its body.
 func receive(r *http.Request, t *ticket) (io.ReadCloser, *refusal) {
 	ctx := r.Context()
+	if r.ProtoMajor == 2 {
+		t.request.Buffer = http2Buffer
+		if r.ContentLength > 0 {
+			t.request.Buffer = min(r.ContentLength, http2Buffer)
+		}
+	}
 	var refused *refusal
 	switch {
 	case r.ContentLength > 0:

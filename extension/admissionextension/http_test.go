@@ -15,6 +15,7 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -58,7 +59,12 @@ func (h *harness) serveEcho() *httpServer {
 	}))
 	require.NoError(h.t, err)
 	s.Server = httptest.NewServer(server.Handler)
-	h.t.Cleanup(s.Close)
+	s.Client().Timeout = testTimeout
+	h.t.Cleanup(func() {
+		// Close waits for every request, and a test that has failed may have left one stalled.
+		s.CloseClientConnections()
+		s.Close()
+	})
 	return s
 }
 
@@ -202,6 +208,23 @@ func TestOnlyBodiesThatMayNeedAWindowAreChargedForOne(t *testing.T) {
 	}
 }
 
+func TestHTTP2RequestsThatWaitAreChargedForTheirBuffers(t *testing.T) {
+	h := start(t, "{}")
+	h.occupy()
+	ctx, cancel := context.WithCancel(t.Context())
+	var requests sync.WaitGroup
+	for range 20 {
+		request := httptest.NewRequestWithContext(ctx, http.MethodPost, "/", http.NoBody)
+		request.ProtoMajor = 2
+		request.ContentLength = 3 * mib
+		requests.Go(func() { h.serveHTTP(httptest.NewRecorder(), request, http.NotFoundHandler()) })
+	}
+	h.await("all to wait or be refused", func(s policy.Stats) bool { return s.Waiting+int(s.Refused[policy.LineFull]) == 21 })
+	assert.Equal(t, int64(8), h.stats().Refused[policy.LineFull], "12 buffers fill a quarter of the ceiling")
+	cancel()
+	requests.Wait()
+}
+
 func TestHTTPClientThatHasGoneIsNotServed(t *testing.T) {
 	h := start(t, "{}")
 	s := h.serveEcho()
@@ -264,7 +287,7 @@ func TestReloadSendsWaitersAway(t *testing.T) {
 	h := start(t, "{}")
 	s := h.serveEcho()
 	h.occupy()
-	status := make(chan int)
+	status := make(chan int, 1)
 	go func() { status <- s.post(t.Context(), "/", []byte("{}")).status }()
 	h.awaitWaiting(2)
 	require.NoError(t, h.NotReady())
@@ -275,7 +298,7 @@ func TestOwnPanicLetsEveryRequestPass(t *testing.T) {
 	h := start(t, "{}")
 	s := h.serveEcho()
 	h.occupy()
-	status := make(chan int)
+	status := make(chan int, 1)
 	go func() { status <- s.post(t.Context(), "/", []byte("{}")).status }()
 	h.awaitWaiting(2)
 
