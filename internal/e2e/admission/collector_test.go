@@ -57,7 +57,8 @@ func TestDoorClosesBehindADeadBackendAndOpensAgain(t *testing.T) {
 	defer l.stop()
 
 	g.WaitLog("Refusing all requests")
-	assert.Equal(t, 1, g.metric("admission_closed"))
+	// The door may open once more as the last requests end, until the queue has taken that room too.
+	rig.Until(t, "the door to be closed", func() bool { return g.metric("admission_closed") == 1 })
 	rig.Until(t, "a snapshot of the refusal", func() bool {
 		found, err := filepath.Glob(filepath.Join(profiles, "*", "*-admission*"))
 		require.NoError(t, err)
@@ -76,7 +77,7 @@ func TestReloadInAStormLosesNothing(t *testing.T) {
 	const senders = 100
 	g := startGateway(t, withAdmission, "{}")
 	r := newRequest(t, grpcGzip, ordinarySpans(largeBatch))
-	delivered := make(chan int)
+	delivered := make(chan int, 1)
 	go func() { delivered <- g.storm(senders, r, rig.Patience) }()
 	rig.Until(t, "a line", func() bool { return g.metric("admission_waits") > 0 })
 	g.Reload()
@@ -107,7 +108,7 @@ exporters: {otlp_http: {retry_on_failure: {initial_interval: 200ms, max_interval
 
 	const senders = 30
 	r := newRequest(t, httpGzip, ordinarySpans(largeBatch))
-	delivered := make(chan int)
+	delivered := make(chan int, 1)
 	go func() { delivered <- g.storm(senders, r, rig.Patience) }()
 	rig.Until(t, "the queue to be full", func() bool { return g.metric("exporter_enqueue_failed_spans") > 0 })
 	b.up.Store(true)
