@@ -404,3 +404,15 @@ func TestADryRunAdmitsAllAndCounts(t *testing.T) {
 	assert.Zero(t, stats.Collections)
 	assert.False(t, stats.Closed)
 }
+
+func TestADemotedSenderThatWaitsEndsNobodysUpload(t *testing.T) {
+	w := newWorld(false)
+	var slow []*client
+	for i := range 7 {
+		slow = append(slow, w.arrive(fmt.Sprint(i), 8*mib))
+	}
+	w.senders.find("stalls").uploadTooSlow(w.now)
+	require.True(t, w.arrive("stalls", 8*mib).Waiting())
+	w.pass(2*time.Second, 0)
+	assert.Equal(t, len(slow), count(slow, (*client).admitted), "the pool has room for three more")
+}

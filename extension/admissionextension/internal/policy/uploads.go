@@ -4,6 +4,7 @@
 package policy
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -61,6 +62,11 @@ func (d *Door) refuseSlowUploads(now time.Time) {
 	if len(d.uploads.line) == 0 && !d.stopping {
 		return
 	}
+	share := d.uploads.capacity / 2
+	// A demoted sender waits even when there is room. Ending uploads for it would demote their senders in turn.
+	if !slices.ContainsFunc(d.uploads.line, func(r *Request) bool { return !r.sender.demoted() }) {
+		share = math.MaxInt64
+	}
 	var kept int64
 	for _, r := range slices.Clone(d.reading) {
 		age := now.Sub(r.since)
@@ -69,7 +75,7 @@ func (d *Door) refuseSlowUploads(now time.Time) {
 			return
 		case d.stopping:
 			d.interrupt(now, r, Shutdown)
-		case age < stalledAfter && (kept == 0 || kept+r.held.bytes <= d.uploads.capacity/2):
+		case age < stalledAfter && (kept == 0 || kept+r.held.bytes <= share):
 			kept += r.held.bytes
 		default:
 			r.sender.uploadTooSlow(now)
