@@ -84,6 +84,7 @@ func TestHostBirthsAndExitsShowWithoutAList(t *testing.T) {
 		shell(t, "bystander")
 	}
 	root := mountProc(t, "")
+	lastPIDFile(t, root)
 	stat, err := os.ReadFile(root + "/proc/stat")
 	require.NoError(t, err)
 	forksLine := regexp.MustCompile(`(?m)^processes \d+$`)

@@ -5,7 +5,6 @@ package cappedprocessreceiver
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +30,8 @@ const (
 	evalLines = `echo; while read -r line; do eval "$line"; echo; done`
 	// seatForAll gives every process of this machine a seat.
 	seatForAll = "max_processes: 100000\n"
+	// nobody is the uid and the gid with which tests run without root.
+	nobody = 65534
 )
 
 func init() {
@@ -153,24 +154,46 @@ func until(t *testing.T, done func() bool) {
 // unique is a name that no other run of these tests on this machine has.
 func unique() string { return "cp" + strconv.Itoa(os.Getpid()) }
 
-// skipIfForbidden skips if the system forbids a namespace or a mount, as Docker and some distributions do.
-// ENOSPC is how the kernel refuses a namespace when their limit is 0.
-func skipIfForbidden(t *testing.T, err error) {
+// skipIfRefused skips if the system forbids or lacks something that a test needs, as containers and older
+// kernels do. Any other error fails the test. err must never come from the code under test.
+func skipIfRefused(t *testing.T, what string, err error) {
 	t.Helper()
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.ENOSPC) {
-		t.Skipf("the system does not allow the test a namespace with a procfs of its own: %v", err)
+	// The kernel gives ENOSPC for a namespace whose limit is 0, and EINVAL for an unknown mount option or a uid that is not mapped.
+	for _, refusal := range []error{fs.ErrPermission, errors.ErrUnsupported, unix.ENOSPC, unix.EINVAL} {
+		if errors.Is(err, refusal) {
+			t.Skipf("this system does not allow %s: %v", what, err)
+		}
 	}
+	require.NoError(t, err, what)
 }
 
-// requirePassed checks the result of tests that ran in another process. If any of
-// them skipped, the caller skips too, because a check for skips sees only the caller.
-func requirePassed(t *testing.T, out []byte, err error) {
+// asUser makes a child run as another user. It skips if root has no such right, as in a restricted container.
+func asUser(t *testing.T, uid uint32) *syscall.SysProcAttr {
 	t.Helper()
-	require.NoError(t, err, "%s", out)
-	if bytes.Contains(out, []byte("--- SKIP")) {
-		t.Skipf("%s", out)
+	attr := &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: nobody}}
+	probe := exec.Command("/bin/sh", "-c", ":")
+	probe.SysProcAttr = attr
+	skipIfRefused(t, "a change of user", probe.Run())
+	return attr
+}
+
+// rerun has cmd, which is this test binary, run the tests that match a pattern. what names the right that cmd needs.
+// If any of those tests skips, the caller skips too, because a check for skips sees only the caller.
+func rerun(t *testing.T, cmd *exec.Cmd, pattern, what string) {
+	t.Helper()
+	var out strings.Builder
+	// A test binary has no timeout by default. With one, a test that hangs shows its stack and does not outlive the run.
+	cmd.Args = append(cmd.Args, "-test.run", pattern, "-test.v", "-test.timeout", "5m")
+	cmd.Dir = "/"
+	cmd.Stdout = &out
+	cmd.Stderr = &out
+	skipIfRefused(t, what, cmd.Start())
+	err := cmd.Wait()
+	require.NoError(t, err, out.String())
+	if strings.Contains(out.String(), "--- SKIP") {
+		t.Skip(out.String())
 	}
-	require.Contains(t, string(out), "--- PASS")
+	require.Contains(t, out.String(), "--- PASS")
 }
 
 // runAsNobody runs the tests that match a pattern in a new process, without root.
@@ -178,12 +201,10 @@ func runAsNobody(t *testing.T, pattern string) {
 	t.Helper()
 	tmp := openDir(t)
 	require.NoError(t, os.Chmod(tmp, 0o777))
-	cmd := exec.Command(copyOf(t, "/proc/self/exe", "tests"), "-test.run", pattern, "-test.v")
-	cmd.Dir = "/"
+	cmd := exec.Command(copyOf(t, "/proc/self/exe", "tests"))
 	cmd.Env = []string{"TMPDIR=" + tmp, "PATH=/usr/bin:/bin"}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
-	out, err := cmd.CombinedOutput()
-	requirePassed(t, out, err)
+	cmd.SysProcAttr = asUser(t, nobody)
+	rerun(t, cmd, pattern, "another user to run a program in the temporary folder")
 }
 
 // withoutRoot tells whether the test runs without root. If not, it runs the test again as nobody, and the caller must return.
@@ -209,12 +230,9 @@ func inNamespace(t *testing.T) bool {
 		attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 	}
-	cmd := exec.Command("/proc/self/exe", "-test.run", "^"+t.Name()+"$", "-test.v")
-	cmd.Dir = "/"
+	cmd := exec.Command("/proc/self/exe")
 	cmd.SysProcAttr = attr
-	out, err := cmd.CombinedOutput()
-	skipIfForbidden(t, err)
-	requirePassed(t, out, err)
+	rerun(t, cmd, "^"+t.Name()+"$", "new PID and mount namespaces")
 	return false
 }
 
@@ -224,9 +242,17 @@ func mountProc(t *testing.T, options string) string {
 	root := t.TempDir()
 	dir := filepath.Join(root, "proc")
 	require.NoError(t, os.Mkdir(dir, 0o755))
-	err := unix.Mount("proc", dir, "proc", 0, options)
-	skipIfForbidden(t, err)
-	require.NoError(t, err, "mounting a procfs with the options %q", options)
+	skipIfRefused(t, fmt.Sprintf("a mount of a procfs with the options %q", options), unix.Mount("proc", dir, "proc", 0, options))
 	t.Cleanup(func() { require.NoError(t, unix.Unmount(dir, unix.MNT_DETACH)) })
 	return root
+}
+
+// lastPIDFile returns the path of ns_last_pid below a root. It skips on a kernel that was built without that file.
+func lastPIDFile(t *testing.T, root string) string {
+	t.Helper()
+	path := filepath.Join(root, "proc/sys/kernel/ns_last_pid")
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		t.Skip("this kernel has no ns_last_pid")
+	}
+	return path
 }

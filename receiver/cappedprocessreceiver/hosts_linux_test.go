@@ -220,7 +220,7 @@ func TestHostAUIDWithoutANameIsTheOwner(t *testing.T) {
 	cmd := exec.Command("/bin/sh", "-c", evalLines)
 	if uidMap, _ := os.ReadFile("/proc/self/uid_map"); uid == 0 && strings.Contains(string(uidMap), "4294967295") {
 		uid = 1<<31 + 5
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid}}
+		cmd.SysProcAttr = asUser(t, uid)
 		cmd.Dir = "/"
 	}
 	c := launch(t, cmd)
@@ -244,7 +244,7 @@ func TestHostAReusedPIDIsANewSeries(t *testing.T) {
 	root := mountProc(t, "")
 	program := copyOf(t, "/bin/sh", "twin")
 	startAt := func(pid int) *child {
-		require.NoError(t, os.WriteFile(root+"/proc/sys/kernel/ns_last_pid", []byte(strconv.Itoa(pid-1)), 0))
+		skipIfRefused(t, "a choice of the next PID", os.WriteFile(lastPIDFile(t, root), []byte(strconv.Itoa(pid-1)), 0))
 		return launch(t, exec.Command(program, "-c", evalLines))
 	}
 	var (
@@ -350,7 +350,7 @@ func TestHostAHugeCommandLineIsRedactedThenCutOnACharacter(t *testing.T) {
 	// The kernel allows a quarter of the stack limit, which by default is just 2 MiB.
 	var stack syscall.Rlimit
 	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_STACK, &stack))
-	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_STACK, &syscall.Rlimit{Cur: 16 << 20, Max: stack.Max}), "the hard limit of the stack is too low")
+	skipIfRefused(t, "a stack of 16 MiB", syscall.Setrlimit(syscall.RLIMIT_STACK, &syscall.Rlimit{Cur: 16 << 20, Max: stack.Max}))
 	defer func() { require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_STACK, &stack)) }()
 	c := shell(t, unique(), append([]string{"--token=" + strings.Repeat("s", 2000)}, slices.Repeat([]string{strings.Repeat("é", 32<<10)}, 32)...)...)
 	head := c.cmd.Path + " -c " + evalLines + " --token=*** "

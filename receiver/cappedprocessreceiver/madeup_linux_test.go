@@ -172,12 +172,15 @@ func TestHostARootWithoutAProcfsIsNamedOnceAndRetried(t *testing.T) {
 }
 
 func TestHostPasswdIsFollowedInsideTheRoot(t *testing.T) {
+	fd, err := unix.Openat2(unix.AT_FDCWD, "/", &unix.OpenHow{})
+	skipIfRefused(t, "openat2, which came with Linux 5.6", err)
+	require.NoError(t, unix.Close(fd))
 	root := newTree(t)
 	root.process(t, 5, "api", userFlags, 0)
 	root.write(t, "etc/static/passwd", "first:x:7:7::/:\n")
 	require.NoError(t, os.Symlink("/etc/static/passwd", string(root)+"/etc/passwd"))
 	h := start(t, "root_path: %q", root)
-	require.Equal(t, "first", h.next().pid(5).labels["process.owner"], "this needs openat2, which came with Linux 5.6")
+	require.Equal(t, "first", h.next().pid(5).labels["process.owner"])
 	root.write(t, "etc/static/passwd", "renamed:x:7:7::/:\n")
 	until(t, func() bool { return h.next().pid(5).labels["process.owner"] == "renamed" })
 }

@@ -9,13 +9,17 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 )
@@ -77,8 +81,22 @@ func TestTheCPUOfExitedProcessesMatchesWait4(t *testing.T) {
 	}
 }
 
+// skipUnlessAllowed skips if the user or the container may not have n processes. Podman allows 2,048 by default.
+func skipUnlessAllowed(t *testing.T, n uint64) {
+	var user unix.Rlimit
+	require.NoError(t, unix.Getrlimit(unix.RLIMIT_NPROC, &user))
+	if user.Cur < n {
+		t.Skipf("this needs %d processes, and ulimit -u is %d", n, user.Cur)
+	}
+	text, _ := os.ReadFile("/sys/fs/cgroup/pids.max") // Only a container has this file, and "max" in it is no limit.
+	if limit, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil && limit < n {
+		t.Skipf("this needs %d processes, and the container allows %d", n, limit)
+	}
+}
+
 func TestTenThousandSleepersWith64Descriptors(t *testing.T) {
 	const n, steadyScrapes = 10_000, 10
+	skipUnlessAllowed(t, n+1000) // The limits count threads and other processes too.
 	pids := rig.Sleepers(t, n, 300)
 	limited := rig.Setup{Adjust: func(cmd *exec.Cmd) {
 		cmd.Path = "/bin/sh"
