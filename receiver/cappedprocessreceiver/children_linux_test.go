@@ -21,6 +21,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/procfs"
+	"github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver/internal/source"
 )
 
 const (
@@ -119,12 +122,37 @@ func (c *child) signal(sig syscall.Signal, effect int) {
 	until(c.t, func() bool {
 		return unix.Waitid(unix.P_PID, c.pid, new(unix.Siginfo), effect|unix.WNOWAIT, nil) == nil
 	})
+	// A child tells its parent that it has stopped a moment before it leaves the CPU, so its times could still rise.
+	// The kernel holds a read of this file until then. Where the read is denied, we do without it.
+	_, _ = os.ReadFile(fmt.Sprintf("/proc/%d/syscall", c.pid))
 }
 
 func (c *child) end() {
 	_ = c.cmd.Process.Kill() // It may have ended already.
 	_ = c.cmd.Wait()
 }
+
+// onlyChildren is this machine's procfs with only some children in it. A test that counts failed
+// reads needs it, because the read of any other process may be denied, or block on a busy machine.
+type onlyChildren struct {
+	source.Source
+	pids []int32
+}
+
+func hostWithOnly(t *testing.T, children ...*child) source.Source {
+	t.Helper()
+	src, err := procfs.Open("")
+	require.NoError(t, err)
+	host := onlyChildren{Source: src}
+	for _, c := range children {
+		host.pids = append(host.pids, int32(c.pid))
+	}
+	return host
+}
+
+func (o onlyChildren) List(pids []int32) ([]int32, error) { return append(pids, o.pids...), nil }
+
+func (onlyChildren) Births(pids []int32, _ int) ([]int32, bool) { return pids, false }
 
 // openDir is a temporary folder that other users can enter.
 func openDir(t *testing.T) string {

@@ -78,7 +78,7 @@ func TestHostAZombieKeepsItsSeries(t *testing.T) {
 	name := unique() + "-a-long-name"
 	seen, unseen := shell(t, name), shell(t, unique())
 	unseen.signal(unix.SIGKILL, unix.WEXITED)
-	h := start(t, "%sinclude: {names: [%s, %s]}", everything, name, unique())
+	h := start(t, everything).on(hostWithOnly(t, seen, unseen))
 	before := h.next()
 	assert.Equal(t, unique(), before.pid(unseen.pid).labels[nameKey])
 
@@ -108,10 +108,9 @@ func (k killer) Stat(pid int32, into *source.Stat) error {
 }
 
 func TestHostAnExitDuringTheReadIsNoError(t *testing.T) {
-	fs, err := procfs.Open("")
-	require.NoError(t, err)
-	k := killer{Source: fs, before: shell(t, unique()), after: shell(t, unique())}
-	h := start(t, "%sinclude: {names: [%s]}", everything, unique()).on(k)
+	k := killer{before: shell(t, unique()), after: shell(t, unique())}
+	k.Source = hostWithOnly(t, k.before, k.after)
+	h := start(t, everything).on(k)
 	got := h.next()
 	assert.Empty(t, got.pid(k.before.pid).labels)
 	assert.Equal(t, unique(), got.pid(k.after.pid).labels[nameKey])
@@ -131,7 +130,9 @@ func TestHostKernelThreads(t *testing.T) {
 
 	h := start(t, seatForAll+everything+only)
 	assert.Greater(t, len(h.next().live), 2)
-	assert.Equal(t, h.counted("read_failures", "reason", "denied"), h.counted("read_failures"))
+	// The command line of some other process may be denied, or may block, as its name is completed.
+	assert.Zero(t, h.counted("read_failures", "reason", "malformed"))
+	assert.Zero(t, h.counted("read_failures", "reason", "other"))
 }
 
 func TestHostDeniedFieldsAreAbsent(t *testing.T) {

@@ -180,16 +180,19 @@ func TestAStalledScrapeIsReportedAndAwaited(t *testing.T) {
 }
 
 func TestALateScrapeIsCountedAndResumes(t *testing.T) {
-	host := sourcetest.NewHost()
-	for pid := int32(2); pid <= 200; pid++ {
-		host.Spawn(pid, 1, "worker", 8<<20)
-	}
-	h := start(t, "{max_processes: 0, timeout: 1ns}").on(host)
-	for _, want := range []int{64, 128, 192, 200} {
-		assert.Equal(t, want, h.next().processes())
-	}
-	assert.Equal(t, int64(4), h.counted("scrape_timeouts"))
-	assert.Len(t, h.warnings(), 1)
+	synctest.Test(t, func(t *testing.T) {
+		host := sourcetest.NewHost()
+		for pid := int32(2); pid <= 200; pid++ {
+			host.Spawn(pid, 1, "worker", 8<<20)
+		}
+		host.OnVisit = func(int32) { time.Sleep(time.Millisecond) }
+		h := start(t, "{max_processes: 0, timeout: 10ms}").on(host)
+		for _, want := range []int{64, 128, 192, 200} {
+			assert.Equal(t, want, h.next().processes())
+		}
+		assert.Equal(t, int64(4), h.counted("scrape_timeouts"))
+		assert.Len(t, h.warnings(), 1)
+	})
 }
 
 func TestALateScrapeReachesThePipelineWithALiveContext(t *testing.T) {
