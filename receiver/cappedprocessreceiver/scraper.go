@@ -114,6 +114,9 @@ func (s *processScraper) ScrapeMetrics(ctx context.Context) (pmetric.Metrics, er
 // scan runs the scanner in a goroutine of its own, because a read can block in the kernel, where nothing cancels it.
 func (s *processScraper) scan(ctx context.Context, now time.Time) (*census.Report, error) {
 	scanner := s.scanner
+	if scanner == nil {
+		return nil, errAbandoned
+	}
 	var report *census.Report
 	done := make(chan error)
 	go func() {

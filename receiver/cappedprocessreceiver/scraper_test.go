@@ -179,6 +179,22 @@ func TestAStalledScrapeIsReportedAndAwaited(t *testing.T) {
 	})
 }
 
+// A controller that finds both a tick and the shutdown waiting may start one more scrape. That of Collector v0.160.0 did.
+func TestAScrapeAfterAnAbandonedOneReadsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host := sourcetest.NewHost()
+		disk := make(chan struct{})
+		defer close(disk)
+		host.OnVisit = func(int32) { <-disk }
+		h := start(t, "{}").on(host)
+		time.AfterFunc(time.Second, h.abandon)
+		assert.Zero(t, h.next())
+		assert.Zero(t, h.next())
+		synctest.Wait()
+		assert.Zero(t, h.logs.FilterLevelExact(zap.ErrorLevel).Len())
+	})
+}
+
 func TestALateScrapeIsCountedAndResumes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		host := sourcetest.NewHost()
