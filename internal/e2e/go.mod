@@ -65,7 +65,7 @@ require (
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
 	github.com/open-telemetry/opentelemetry-collector-contrib/internal/coreinternal v0.165.0 // indirect
 	github.com/open-telemetry/opentelemetry-collector-contrib/internal/filter v0.165.0 // indirect
-	github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl v1.4.0 // indirect
+	github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl v1.4.0
 	github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl/contexts/xprofile v0.165.0 // indirect
 	github.com/open-telemetry/opentelemetry-collector-contrib/pkg/ottl/xottl v0.165.0 // indirect
 	github.com/power-devops/perfstat v0.0.0-20260805114148-88456608a4f6 // indirect
@@ -123,10 +123,7 @@ require github.com/bulkhead-otel/bulkhead/internal/ringstore v0.1.0
 
 replace github.com/bulkhead-otel/bulkhead/internal/ringstore => ../ringstore
 
-require (
-	github.com/bulkhead-otel/bulkhead/internal/rules v0.1.0 // indirect
-	github.com/gogo/protobuf v1.3.2 // indirect
-)
+require github.com/gogo/protobuf v1.3.2 // indirect
 
 replace github.com/bulkhead-otel/bulkhead/internal/rules => ../rules
 
@@ -146,6 +143,7 @@ replace github.com/bulkhead-otel/bulkhead/processor/routingfilterprocessor => ..
 
 require (
 	github.com/bulkhead-otel/bulkhead/connector/routingfilterconnector v0.1.0
+	github.com/bulkhead-otel/bulkhead/internal/rules v0.1.0
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/google/pprof v0.0.0-20260906184651-6331bc6350fe
 	github.com/klauspost/compress v1.20.3

@@ -257,7 +257,7 @@ func TestOneApplierServesManyGoroutines(t *testing.T) {
 			batches = append(batches, rulestest.Batch[ptrace.Traces](g))
 			wants = append(wants, alone(batches[i]))
 		}
-		for range 4 { // They race to grow the decision cache
+		for range 4 { // They race to grow the decision cache.
 			group.Go(func() {
 				for i, batch := range batches {
 					assert.Equal(t, wants[i], shared(batch))

@@ -83,7 +83,8 @@ func TestExplainForetellsWhatTheCollectorsDo(t *testing.T) {
 		}
 		collector.Stop()
 		for _, md := range sink.Metrics.All() {
-			text, points = text+metricsText(md), points+md.DataPointCount()
+			text += metricsText(md)
+			points += md.DataPointCount()
 		}
 		return text, points
 	}

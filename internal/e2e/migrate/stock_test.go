@@ -125,6 +125,18 @@ filter/no-include: {logs: {include: , exclude: {match_type: regexp, bodies: [e],
 	c.requireMigratedWhole(t)
 }
 
+// migrate repeats this name, which is private to the stock filter.
+func TestServiceWithoutANameIsCalledWhatStockCallsIt(t *testing.T) {
+	var c chains
+	require.NoError(t, yaml.Unmarshal([]byte(`
+filter/fails: {error_mode: propagate, log_conditions: ['Len(log.severity_number) == 1']}
+filter/nameless: {spans: {exclude: {match_type: strict, services: [<nil-service-name>]}}}
+filter/named: {spans: {include: {match_type: strict, services: [<nil-service-name>]}}}
+`), &c.processors))
+	c.lists = map[string][]string{"logs/fails": {"filter/fails"}, "traces/nameless": {"filter/nameless"}, "traces/named": {"filter/named"}}
+	c.requireMigratedWhole(t)
+}
+
 func (c chains) requireMigratedWhole(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(0, 2))}
 	bed := newTestbed(t, c.lists)

@@ -205,7 +205,7 @@ service:
     logs/out: {receivers: [routingfilter], exporters: [nop]}
 `}.Validate(t)
 	require.Error(t, err)
-	assert.Contains(t, out, `logs::default_pipelines: there is no pipeline "logs/typo"`)
+	assert.Contains(t, out, `'logs::default_pipelines': there is no pipeline "logs/typo"`)
 }
 
 func TestUnreachableRuleWarnsAtStartUpAndNotInValidate(t *testing.T) {

@@ -68,7 +68,7 @@ func BenchmarkPeerFilterRings(b *testing.B) {
 				counted.outputs[0] = md
 				return nil
 			}
-			dropped := metrics.race(b, ringWorkload(size.resources), size.rounds, ours, chain, flat, hand, counted)
+			dropped := metrics.measure(b, ringWorkload(size.resources), size.rounds, ours, chain, flat, hand, counted)
 			table := begin(b, fmt.Sprintf("ring workload, %d resources", size.resources), ours, dropped)
 			faster(table, "six chained filters", ours, chain, size.chain)
 			faster(table, "one flat filter", ours, flat, size.flat)
@@ -82,17 +82,17 @@ func BenchmarkPeerFilterRings(b *testing.B) {
 func BenchmarkPeerFilterThousand(b *testing.B) {
 	batch := ringWorkload(700)
 	ours, flat, ten := metrics.ours(b, pairConditions(1000)), metrics.flat(b, pairConditions(1000)), metrics.ours(b, pairConditions(10))
-	dropped := metrics.race(b, batch, 3, ours, flat)
+	dropped := metrics.measure(b, batch, 3, ours, flat)
 	table := begin(b, "1,000 conditions, each a rule", ours, dropped)
 	faster(table, "one flat filter", ours, flat, 300)
-	metrics.race(b, batch, 41, ours, ten)
+	metrics.measure(b, batch, 41, ours, ten)
 	table.Note("routingfilter again, in turn with the next", fmt.Sprintf("%.0f ns", ours.perItem))
 	within(table, "routingfilter with 10 conditions", ours, ten, 2)
 }
 
 func sixRules[B any](b *testing.B, s signal[B], batch B, conditions []string) {
 	ours, chain, flat := s.ours(b, conditions), s.chain(b, conditions), s.flat(b, conditions)
-	table := begin(b, s.key+", six typical rules", ours, s.race(b, batch, 31, ours, chain, flat))
+	table := begin(b, s.key+", six typical rules", ours, s.measure(b, batch, 31, ours, chain, flat))
 	faster(table, "six chained filters", ours, chain, 4)
 	faster(table, "one flat filter", ours, flat, 0)
 }
@@ -109,7 +109,7 @@ func BenchmarkPeerFilterFallback(b *testing.B) {
 		require.Equal(b, "datapoint", rule.Level)
 	}
 	ours, flat := metrics.ours(b, fallbackConditions), metrics.flat(b, fallbackConditions)
-	table := begin(b, "six rules that all fall back to OTTL", ours, metrics.race(b, ringWorkload(700), 61, ours, flat))
+	table := begin(b, "six rules that all fall back to OTTL", ours, metrics.measure(b, ringWorkload(700), 61, ours, flat))
 	faster(table, "one flat filter", ours, flat, 1)
 }
 
@@ -138,7 +138,7 @@ func BenchmarkPeerFilterConnector(b *testing.B) {
 	require.NoError(b, c.Start(b.Context(), componenttest.NewNopHost()))
 	ours.consume = c.ConsumeMetrics
 
-	table := begin(b, "connector, six routes", ours, metrics.race(b, ringWorkload(700), 21, ours, stock))
+	table := begin(b, "connector, six routes", ours, metrics.measure(b, ringWorkload(700), 21, ours, stock))
 	faster(table, "six pipelines with a filter each", ours, stock, 5)
 }
 
@@ -151,7 +151,7 @@ func BenchmarkPeerFilterStartup(b *testing.B) {
 	start = time.Now()
 	flat := metrics.flat(b, conditions)
 	peer := time.Since(start)
-	require.Positive(b, metrics.race(b, ringWorkload(6), 1, ours, flat))
+	require.Positive(b, metrics.measure(b, ringWorkload(6), 1, ours, flat))
 
 	table := rig.NewTable(b, "routingfilter: start-up with 10,000 conditions")
 	table.Compare("routingfilter, each a rule", fmt.Sprintf("%.1f s", took.Seconds()), "under 5 s", took < 5*time.Second)

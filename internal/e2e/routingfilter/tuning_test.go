@@ -49,7 +49,7 @@ func BenchmarkCompile(b *testing.B) {
 
 func alone[B any](b *testing.B, s signal[B], batch B, conditions []string) {
 	ours := s.ours(b, conditions)
-	require.Positive(b, s.race(b, batch, 21*b.N, ours))
+	require.Positive(b, s.measure(b, batch, 21*b.N, ours))
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(ours.perItem, "ns/item")
 }

@@ -168,7 +168,8 @@ func request(r *rand.Rand, a pcommon.Map) (route string) {
 
 // logWorkload is synthetic: 100 services with 100 records each.
 func logWorkload() plog.Logs {
-	ld, random := plog.NewLogs(), rand.New(rand.NewPCG(1, 1))
+	ld := plog.NewLogs()
+	random := rand.New(rand.NewPCG(1, 1))
 	for i := range 100 {
 		r := ld.ResourceLogs().AppendEmpty()
 		service(r.Resource(), i)
@@ -195,7 +196,8 @@ var logConditions = []string{
 
 // spanWorkload is synthetic: 100 services with 100 spans each.
 func spanWorkload() ptrace.Traces {
-	td, random := ptrace.NewTraces(), rand.New(rand.NewPCG(2, 2))
+	td := ptrace.NewTraces()
+	random := rand.New(rand.NewPCG(2, 2))
 	for i := range 100 {
 		r := td.ResourceSpans().AppendEmpty()
 		service(r.Resource(), i)

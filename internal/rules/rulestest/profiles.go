@@ -141,7 +141,8 @@ func resolve(pd pprofile.Profiles) *resolver {
 
 // Leftovers lists the entries of the dictionary that no profile uses, but for the first of each table.
 func Leftovers(pd pprofile.Profiles) []string {
-	d, read := pd.Dictionary(), resolve(pd).read
+	d := pd.Dictionary()
+	read := resolve(pd).read
 	var unused []string
 	for table, size := range map[string]int{
 		"string": d.StringTable().Len(), "attribute": d.AttributeTable().Len(), "function": d.FunctionTable().Len(), "link": d.LinkTable().Len(),

@@ -55,7 +55,7 @@ func TestExplainPointsAtTheLineOfABadConfig(t *testing.T) {
 	for tail, want := range map[string]string{
 		"            - log.body == 1 && true\n":      `input:9: routingfilter: .*"a".*and`,
 		"            - log.body == ${env:NOT_SET}\n": `input:9: \$\{env:NOT_SET\} is not set`,
-		"        - {name: b, dryrun: true}\n":        `input:9: routingfilter: .*invalid keys: dryrun`,
+		"        - {name: b, dryrun: true}\n":        `^standard input:9: routingfilter: .*invalid keys: dryrun$`,
 		"    log: {}\n":                              `input:2: routingfilter: .*invalid keys: log`,
 		"            - \"log.body == \\e[2J\"\n":     `^[^\x1b]*$`,
 	} {

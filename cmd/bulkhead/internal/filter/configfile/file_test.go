@@ -15,7 +15,7 @@ func TestParseNamesTheCauseAndTheLine(t *testing.T) {
 		"# nothing\n":            "c.yaml: the file is empty",
 		"```yaml\na: 1\n":        "c.yaml:1: found character that cannot start any token",
 		"\n- a\n":                "c.yaml:2: not a Collector config",
-		"a: 1\nb:\n\tc: 2\n":     "c.yaml:3: found character that cannot start any token",
+		"a: 1\nb:\n\tc: 2\n":     "c.yaml:3: found character that cannot start any token; is the line indented with a tab",
 		"a: 1\nb: 2\na: 3\n":     `c.yaml:3: mapping key "a" already defined at line 1`,
 		"a: 1\n---\nb: 2\n":      "c.yaml:3: a second YAML document",
 		"a: 1\r\nb: gr\xf6\xdfe": "c.yaml:2: the text is not UTF-8",

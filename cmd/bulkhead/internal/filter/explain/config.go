@@ -134,7 +134,7 @@ func resolve(ctx context.Context, n *yaml.Node) (*confmap.Conf, error) {
 		return nil, err
 	}
 	conf, err := resolver.Resolve(ctx)
-	if err = errors.Join(err, resolver.Shutdown(ctx)); err != nil {
+	if err := errors.Join(err, resolver.Shutdown(ctx)); err != nil {
 		return nil, err
 	}
 	return conf.Sub("component")

@@ -27,7 +27,8 @@ func (r *reader) inspect(s signal, of rule) {
 			if err != nil {
 				r.refuse(at, "%v", err)
 			}
-			c.level, c.readsChildren = info.Context, info.ReadsChildren
+			c.level = info.Context
+			c.readsChildren = info.ReadsChildren
 		case slices.Contains(levels, of.context):
 			// It could read anything that its context offers.
 			c.level = of.context

@@ -4,7 +4,7 @@ processors:
   routingfilter/noise:
     metrics:
       rules:
-        - name: trial
+        - name: maybe
           action: drop
           dry_run: true
           conditions: ['IsMatch(metric.name, "api.*")']

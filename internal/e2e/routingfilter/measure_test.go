@@ -179,10 +179,10 @@ func cpuTime(tb testing.TB) time.Duration {
 	return time.Duration(t.Nano())
 }
 
-// race gives the sides a fresh copy of batch in turn, round after round, so that the machine's
+// measure gives the sides a fresh copy of batch in turn, round after round, so that the machine's
 // drift touches all alike. In the first round, which is not timed, all outputs must be equal.
 // It returns the share of the items that were dropped.
-func (s signal[B]) race(tb testing.TB, batch B, rounds int, sides ...*side[B]) (dropped float64) {
+func (s signal[B]) measure(tb testing.TB, batch B, rounds int, sides ...*side[B]) (dropped float64) {
 	items := float64(s.count(batch))
 	var want [][]byte
 	for i, x := range sides {
@@ -205,7 +205,8 @@ func (s signal[B]) race(tb testing.TB, batch B, rounds int, sides ...*side[B]) (
 	for round := range rounds {
 		for turn := range sides {
 			i := (round + turn) % len(sides)
-			x, input := sides[i], s.clone(batch)
+			x := sides[i]
+			input := s.clone(batch)
 			runtime.GC()
 			runtime.ReadMemStats(&before)
 			start := cpuTime(tb)
