@@ -105,6 +105,7 @@ check-generated: generate
 
 lint: $(TOOLS)/golangci-lint
 	$(call each,$(MODULES),$(TOOLS)/golangci-lint run --config $(CURDIR)/.golangci.yml ./...)
+	@.ci/check-headers $(MODULES)
 
 vet:
 	$(call each,$(MODULES),go vet -tags drill ./...)
