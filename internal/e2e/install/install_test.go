@@ -14,7 +14,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 
@@ -100,8 +99,7 @@ type workspace struct {
 }
 
 func newWorkspace(t *testing.T, collector string) *workspace {
-	// Our own make's variables must not reach theirs.
-	env := slices.DeleteFunc(os.Environ(), regexp.MustCompile(`^(MAKE|MFLAGS|BUILDER_CONFIG)`).MatchString)
+	env := rig.EnvForMake()
 	for _, role := range []string{"AUTHOR", "COMMITTER"} {
 		env = append(env, "GIT_"+role+"_NAME=drill", "GIT_"+role+"_EMAIL=drill@localhost")
 	}

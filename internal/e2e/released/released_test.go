@@ -60,8 +60,7 @@ func buildRelease(t *testing.T) version {
 		rig.Output(t, exec.Command("git", "-C", rig.Root(t), "archive", "--output", archive, commit))
 		rig.Output(t, exec.Command("tar", "-xf", archive, "-C", root))
 		build := exec.Command("make", "-C", root, "build")
-		// The variables that our own make was given must not reach the release's.
-		build.Env = append(os.Environ(), "MAKEFLAGS=")
+		build.Env = rig.EnvForMake()
 		rig.Output(t, build)
 	}
 	return version{root: root, collector: filepath.Join(root, "bin", "otelcol-bulkhead"), cli: filepath.Join(root, "bin", "bulkhead")}

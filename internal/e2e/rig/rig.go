@@ -13,6 +13,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -60,6 +62,11 @@ func Binary(tb TB, name string) string {
 		built.Store(name, true)
 	}
 	return filepath.Join(Root(tb), "bin", name)
+}
+
+// EnvForMake returns our environment for a make in another checkout, without the variables of the make that runs us.
+func EnvForMake() []string {
+	return slices.DeleteFunc(os.Environ(), regexp.MustCompile(`^(MAKE|MFLAGS|BUILDER_CONFIG)`).MatchString)
 }
 
 // Output runs cmd, which must succeed, and returns its standard output.
