@@ -7,6 +7,8 @@ export RAPID_SEED ?= 1
 
 TOOLS ?= $(CURDIR)/.tools
 BUILDER_CONFIG ?= cmd/otelcol-bulkhead/builder-config.yaml
+# The longest that one folder of drills may take.
+TIMEOUT := 3h
 export PATH := $(TOOLS):$(PATH)
 
 RELEASED := $(patsubst %/go.mod,%,$(filter-out _build/% internal/e2e/% internal/tools/%,$(wildcard */*/go.mod)))
@@ -17,7 +19,7 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 # STRICT=1 runs tests as CI does: a skip fails unless it is in .ci/allowed-skips. It needs jq.
 ifeq ($(STRICT),1)
 GO_TEST := $(CURDIR)/.ci/go-test
-test-unit test-e2e drill: $(TOOLS)/gotestsum
+test-unit test-e2e: $(TOOLS)/gotestsum
 else
 GO_TEST := go test
 endif
@@ -55,8 +57,8 @@ test-e2e: build
 bench: build
 	$(call e2e,-v -timeout 2h -run '^$$' -bench '^BenchmarkPeer$(NAME)' -benchtime 1x)
 
-drill: build
-	$(call e2e,-v -timeout 3h -tags drill -run '^TestDrill$(NAME)')
+drill: build $(TOOLS)/gotestsum
+	$(call e2e,-v -timeout $(TIMEOUT) -tags drill -run '^TestDrill$(NAME)')
 
 drill-oom-kill: build
 	$(call e2e,-v -timeout 30m -tags drill -run '^TestKernelOOMKill')

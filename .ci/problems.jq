@@ -22,4 +22,5 @@ def allowed_skips: $allowed | [scan("(?m)^([^#\\s]\\S*) +(\\S+) +# *\\S") | join
     ($unfinished[] | "HUNG OR CRASHED: \(name)"),
     ($failed[] | "FAILED: \(name)"),
     ($skipped[] | "SKIPPED, and not in .ci/allowed-skips: \(name)")
-  ] | .[:12][], (length - 12 | select(. > 0) | "and \(.) more"))
+  ] | .[:12][], (length - 12 | select(. > 0) | "and \(.) more")),
+  (select($failed == [] and all(.Test == null)) | "NO TEST RAN")
