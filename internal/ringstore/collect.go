@@ -15,24 +15,18 @@ const maxExpected = 1 << 16
 // collector is the Visitor that keeps the most recently seen records of each kind, up to a limit.
 type collector struct {
 	limit int
-	// expected is a guess at the number of processes. Growing a slice of such large records costs more than decoding them.
+	// expected is a guess at the number of records of each kind. Growing their slices costs more than decoding them.
 	expected  int
 	processes newest[Process]
 	workloads newest[Workload]
 }
 
 func (c *collector) Begin() {
-	c.processes = newest[Process]{}
-	c.workloads = newest[Workload]{}
+	c.processes.reset(c.expected)
+	c.workloads.reset(c.expected)
 }
 
-func (c *collector) Process(p *Process) {
-	if c.processes.records == nil {
-		c.processes.records = make([]Process, 0, c.expected)
-	}
-	c.processes.offer(p, p.Tick, p.ID, c.limit)
-}
-
+func (c *collector) Process(p *Process)   { c.processes.offer(p, p.Tick, p.ID, c.limit) }
 func (c *collector) Workload(w *Workload) { c.workloads.offer(w, w.Tick, w.ID, c.limit) }
 
 func (c *collector) contents(s *Summary) *Contents {
@@ -53,6 +47,11 @@ type newest[R Process | Workload] struct {
 	ages ageHeap
 }
 
+func (n *newest[R]) reset(expected int) {
+	n.records = slices.Grow(n.records[:0], expected)
+	n.ages = slices.Grow(n.ages[:0], expected)
+}
+
 // offer copies a record, in place of the oldest if the limit is reached.
 func (n *newest[R]) offer(record *R, tick int64, id uint64, limit int) {
 	entry := age{tick: tick, id: id, index: len(n.records)}
@@ -71,6 +70,9 @@ func (n *newest[R]) offer(record *R, tick int64, id uint64, limit int) {
 }
 
 func (n *newest[R]) byID() []R {
+	if len(n.records) == 0 {
+		return nil
+	}
 	slices.SortFunc(n.ages, func(a, b age) int { return cmp.Compare(a.id, b.id) })
 	// A sound file within the limit gives its records in this order, and then they need no copying.
 	if slices.IsSortedFunc(n.ages, func(a, b age) int { return cmp.Compare(a.index, b.index) }) {

@@ -76,7 +76,7 @@ func load(path string, limit int) (*Contents, *Summary, error) {
 	}
 	kept := &collector{limit: limit}
 	if err == nil {
-		kept.expected = min(limit, int(info.Size()/typicalRecord), maxExpected)
+		kept.expected = min(limit, int(min(info.Size()/typicalRecord, maxExpected)))
 	}
 	summary, err := Scan(path, kept)
 	if errors.Is(err, ErrForeign) {
