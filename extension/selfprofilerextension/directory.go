@@ -61,11 +61,14 @@ func (p *profiler) maintain() {
 	if created {
 		p.crashOutputSet = false
 		p.run.pruned.Store(nil)
-		p.run.directoryCreated.raise()
 	}
 	if err == nil && !p.crashOutputSet {
 		err = p.setCrashOutput()
 		p.crashOutputSet = err == nil
+	}
+	// The baseline is asked for last, so that a directory that has one also takes a crash's traceback.
+	if created {
+		p.run.directoryCreated.raise()
 	}
 	p.record(opDirectory, err)
 }
