@@ -6,6 +6,7 @@
 package postmortem
 
 import (
+	"bytes"
 	"compress/gzip"
 	"fmt"
 	"io"
@@ -36,7 +37,13 @@ type choosyBackend struct {
 func newChoosyBackend(t *testing.T, answer func(pprofile.Profiles) int) *choosyBackend {
 	b := &choosyBackend{accepted: map[fileKey]int{}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		batch, err := readProfiles(r.Body)
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			// Tests kill collectors, and a kill may cut a request short.
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		batch, err := readProfiles(bytes.NewReader(body))
 		if !assert.NoError(t, err) {
 			return
 		}
