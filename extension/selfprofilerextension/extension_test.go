@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -326,4 +327,10 @@ func TestTheMutexRateHoldsFromReadyToShutdown(t *testing.T) {
 	assert.Equal(t, 7, runtime.SetMutexProfileFraction(-1))
 	require.NoError(t, r.Shutdown(t.Context()))
 	assert.Zero(t, runtime.SetMutexProfileFraction(-1))
+}
+
+func TestALongServiceNameIsCutBetweenCharacters(t *testing.T) {
+	set := extensiontest.NewNopSettings(metadata.Type)
+	set.Resource.Attributes().PutStr("service.name", strings.Repeat("€", 100))
+	assert.Equal(t, strings.Repeat("€", 85), serviceOf(set).Name)
 }
