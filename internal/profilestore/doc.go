@@ -14,7 +14,7 @@
 //
 // docs/formats/snapshots.md describes every file.
 //
-// The packages below this one read in this order: decode streams a profile, suspect
-// sums it by component, report explains a run, and bundle and web carry it elsewhere.
+// Each subpackage builds on those before it: decode streams a profile, suspect sums it by
+// component, report explains a run, bundle packs runs into an archive, and web serves them.
 // filelock, health and text are small helpers, and storetest makes stores for tests.
 package profilestore

@@ -20,7 +20,7 @@ type Config struct {
 	Directory string `mapstructure:"directory"`
 	// Profiles are the kinds to send, of those that the extension writes.
 	Profiles []string `mapstructure:"profiles"`
-	// PollInterval is the time between looks for new snapshots.
+	// PollInterval is the time between checks for new snapshots.
 	PollInterval time.Duration `mapstructure:"poll_interval"`
 	// CheckpointFile records what was sent. Empty means a file in Directory that is named after the receiver.
 	CheckpointFile string `mapstructure:"checkpoint_file"`

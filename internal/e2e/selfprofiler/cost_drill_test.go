@@ -119,7 +119,7 @@ func (f fleet) report(t *testing.T, table *rig.Table) {
 
 func TestDrillCostIdle(t *testing.T) {
 	t.Parallel()
-	// The watcher looks more often when the limit is near, as it is in a small container.
+	// Memory is polled more often when the limit is near, as it is in a small container.
 	roomy, tight := startFleet(t, ""), startFleet(t, "extensions: {selfprofiler: {"+assumedLimit(128)+"}}")
 	took := slices.Concat(roomy, tight).during(time.Second, func(int) {}).Seconds()
 	for title, f := range map[string]fleet{"Cost of the defaults, idle": roomy, "Cost when idle under a limit of 128 MiB": tight} {

@@ -101,7 +101,7 @@ func TestAKillAtLowMemoryIsKilledAndIsLoggedOnce(t *testing.T) {
 	second.Stop()
 
 	third := setup.Start(t)
-	rig.Until(t, "the look back", func() bool { return counter(third, "previous_run", "outcome", "clean") == 1 })
+	rig.Until(t, "the previous run's outcome", func() bool { return counter(third, "previous_run", "outcome", "clean") == 1 })
 	third.Stop()
 	assert.NotContains(t, third.Log(), diedLine)
 }

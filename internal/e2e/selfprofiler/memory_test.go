@@ -31,22 +31,22 @@ import (
 // keepAll stops retention from deleting what a test has planted.
 const keepAll = "retention: {max_age: 1000000h, max_size_mib: 4096}"
 
-// look is a collector's peak memory once it has started on a directory, and once it
-// has served the page and the bundle together.
-type look struct {
+// memoryUse is a collector's peak memory once it has started on a directory, and once it
+// has served the page and the bundle together. It also holds what the collector put out.
+type memoryUse struct {
 	started, served int
 	log, page       string
 	bundleBytes     int64
 }
 
-func lookAt(t *testing.T, dir, settings string, limitMiB int) look {
+func measureMemory(t *testing.T, dir, settings string, limitMiB int) memoryUse {
 	t.Helper()
 	endpoint := rig.Endpoint(t)
 	c := profiled(t, dir, fmt.Sprintf("%s, %s, http: {endpoint: %q}", settings, assumedLimit(limitMiB), endpoint)).Start(t)
 	c.KillAtRSS(int64(limitMiB) * mib)
 	c.WaitLog(diedLine)
 	rig.Until(t, "the first pruning", func() bool { return counter(c, "store_size") > 0 })
-	l := look{started: c.PeakMiB()}
+	use := memoryUse{started: c.PeakMiB()}
 
 	download := func(path string, to io.Writer) (int64, error) {
 		resp, err := http.Get("http://" + endpoint + path)
@@ -61,15 +61,15 @@ func lookAt(t *testing.T, dir, settings string, limitMiB int) look {
 	var pageErr, bundleErr error
 	var requests sync.WaitGroup
 	requests.Go(func() { _, pageErr = download("/", &page) })
-	requests.Go(func() { l.bundleBytes, bundleErr = download("/"+web.BundlePath, io.Discard) })
+	requests.Go(func() { use.bundleBytes, bundleErr = download("/"+web.BundlePath, io.Discard) })
 	requests.Wait()
 	require.NoError(t, errors.Join(pageErr, bundleErr), "the collector may have been killed at its limit")
-	l.served = c.PeakMiB()
-	l.page = page.String()
-	l.log = c.Log()
+	use.served = c.PeakMiB()
+	use.page = page.String()
+	use.log = c.Log()
 	c.Stop()
-	t.Logf("peak RSS: %d MiB after the start, %d MiB after the page and the bundle", l.started, l.served)
-	return l
+	t.Logf("peak RSS: %d MiB after the start, %d MiB after the page and the bundle", use.started, use.served)
+	return use
 }
 
 // plantRuns adds dead runs, each with as many copies of a real run's first snapshot.
@@ -99,7 +99,7 @@ func TestMemoryDoesNotGrowWithTheDirectory(t *testing.T) {
 	const snapshots, limitMiB, allowedMiB = 12_000, 150, 24
 	small := t.TempDir()
 	model := killedRun(t, small)
-	base := lookAt(t, small, keepAll, limitMiB)
+	base := measureMemory(t, small, keepAll, limitMiB)
 	for name, c := range map[string]struct {
 		runs      int
 		retention string
@@ -111,11 +111,11 @@ func TestMemoryDoesNotGrowWithTheDirectory(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			plantRuns(t, dir, model, c.runs, snapshots/c.runs)
-			l := lookAt(t, dir, c.retention, limitMiB)
-			assert.Less(t, l.started-base.started, allowedMiB)
-			assert.Less(t, l.served-base.served, allowedMiB)
+			use := measureMemory(t, dir, c.retention, limitMiB)
+			assert.Less(t, use.started-base.started, allowedMiB)
+			assert.Less(t, use.served-base.served, allowedMiB)
 			if c.retention == keepAll {
-				assert.Greater(t, l.bundleBytes, int64(snapshots*100))
+				assert.Greater(t, use.bundleBytes, int64(snapshots*100))
 			} else {
 				assert.LessOrEqual(t, sizeOf(t, dir), int64(32*mib))
 			}
@@ -152,7 +152,7 @@ func TestNoFileOfADeadRunCostsMoreThanTheStatedBound(t *testing.T) {
 	const limitMiB = 200
 	small := t.TempDir()
 	storetest.Leak(t, small, 0, storetest.SpanMetrics)
-	base := lookAt(t, small, keepAll, limitMiB)
+	base := measureMemory(t, small, keepAll, limitMiB)
 
 	var classes strings.Builder
 	for i := range 6000 {
@@ -191,13 +191,13 @@ func TestNoFileOfADeadRunCostsMoreThanTheStatedBound(t *testing.T) {
 					}
 				}
 			}
-			l := lookAt(t, dir, keepAll, limitMiB)
-			assert.Less(t, l.served-base.served, web.ReportMemory/mib)
+			use := measureMemory(t, dir, keepAll, limitMiB)
+			assert.Less(t, use.served-base.served, web.ReportMemory/mib)
 			if c.named == "" {
-				assert.NotContains(t, l.log, `"problems"`, "the files must be read, not refused")
+				assert.NotContains(t, use.log, `"problems"`, "the files must be read, not refused")
 			} else {
-				assert.Contains(t, l.log, c.named)
-				assert.Contains(t, l.page, c.named)
+				assert.Contains(t, use.log, c.named)
+				assert.Contains(t, use.page, c.named)
 			}
 		})
 	}

@@ -96,7 +96,7 @@ const (
 	maxDepth = 1024
 	// maxSites bounds the functions in a Sums. A collector has some hundreds. Any beyond this count as "unknown".
 	maxSites = 8192
-	// maxTotal is above any true sum, and keeps sums and differences of Sums from overflowing.
+	// maxTotal is above any true sum, and keeps the arithmetic of Rank from overflowing.
 	maxTotal = 1 << 56
 )
 
