@@ -50,6 +50,14 @@ func TestExplainListsAsManyValuesAsAsked(t *testing.T) {
 	assert.Regexp(t, `matched 2 values\n +2  "api.calls"\n +\.\.\.  1 more`, got)
 }
 
+func TestExplainWarnsOfATableOverItsBudget(t *testing.T) {
+	// Each use of the pattern expands to a thousand strings.
+	conditions := strings.Repeat(`'IsMatch(metric.name, "^[0-9][0-9][0-9]$")', `, 300)
+	got, _, err := run(t, "processors: {routingfilter: {metrics: {rules: [{name: a, action: drop, conditions: ["+conditions+"]}]}}}", "explain", "-")
+	require.NoError(t, err)
+	assert.Contains(t, got, "warning: the memory for indexing patterns and lists is full, so the remaining conditions are tried in turn\n")
+}
+
 func TestExplainPointsAtTheLineOfABadConfig(t *testing.T) {
 	const head = "processors:\n  routingfilter:\n    logs:\n      rules:\n        - name: a\n          action: drop\n          conditions:\n            - log.body == 1\n"
 	for tail, want := range map[string]string{

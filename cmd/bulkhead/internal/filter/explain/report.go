@@ -87,7 +87,7 @@ func (t *table) report(batches map[rules.Signal]int, shown int) string {
 	_ = columns.Flush() // A strings.Builder takes everything.
 
 	if t.compiled.OverBudget() {
-		out.WriteString("\n  warning: the memory for indexing patterns and lists is full, so the remaining conditions are hasData in turn\n")
+		out.WriteString("\n  warning: the memory for indexing patterns and lists is full, so the remaining conditions are tried in turn\n")
 	}
 	severityWarnings := t.compiled.SeverityWarnings()
 	for i, info := range infos {
