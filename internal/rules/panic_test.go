@@ -22,6 +22,7 @@ import (
 
 	"github.com/bulkhead-otel/bulkhead/internal/rules"
 	"github.com/bulkhead-otel/bulkhead/internal/rules/apply"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/rulestest"
 )
 
 func TestPanicWhileCompilingIsAnErrorWithItsStack(t *testing.T) {
@@ -114,6 +115,26 @@ func TestPanicInOTTLFailsTheConditionAndIsLoggedOnceWithItsStack(t *testing.T) {
 	assert.EqualValues(t, 6, counts["errors r"])
 	require.Equal(t, 1, logs.Len())
 	assert.Contains(t, logs.All()[0].ContextMap()["stack"], "faultyContext")
+}
+
+// A step that fails is never cached, so only a good batch can put OTTL's terms into the decision cache.
+func TestPanicInACachedRunOfOTTLTermsFailsOnlyItsOwnCondition(t *testing.T) {
+	telemetry, counts := counted(zap.NewNop())
+	applier := rules.NewApplier[plog.Logs](mustCompile(t, rules.Logs,
+		drop("before", `Len(log.body) == 1`),
+		drop("faulty", `Concat([log.body, otelcol.client.addr], "") == "none"`),
+		drop("after", `Len(log.body) == 2`)), telemetry)
+	for i, ctx := range []context.Context{t.Context(), faultyContext{t.Context()}, t.Context()} {
+		clear(counts)
+		result, err := applier.Apply(ctx, records(t, "a", "bb", "ccc"))
+		require.NoError(t, err)
+		assert.Equal(t, records(t, "ccc"), result.Parts[0].Batch)
+		want := rulestest.Counts{"items before": 1, "items after": 1, "items default": 1}
+		if i == 1 {
+			want["errors faulty"] = 2
+		}
+		assert.Equal(t, want, counts, "batch %d", i)
+	}
 }
 
 func TestPanicInMatchingAResourceIsAFailure(t *testing.T) {
