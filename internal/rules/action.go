@@ -15,7 +15,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/rules/parse"
 )
 
-// forApply says what the rule's action does to an item.
+// forApply says what the rule's action does to an item. An action that neither keeps nor has pipelines drops.
 func (r *rule) forApply() apply.Rule {
 	return apply.Rule{
 		Key:       r.key,

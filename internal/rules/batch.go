@@ -7,7 +7,6 @@ import (
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/pdata/ptrace"
-	"go.uber.org/zap"
 
 	"github.com/bulkhead-otel/bulkhead/internal/rules/apply"
 	"github.com/bulkhead-otel/bulkhead/internal/rules/explain"
@@ -39,21 +38,4 @@ func NewApplier[B Batch](t *Table, telemetry apply.Telemetry) *apply.Applier[B] 
 func NewPreview(t *Table, maxValues int) *explain.Preview {
 	names := mapRules(t.rules, func(r *rule) string { return r.Name })
 	return explain.NewPreview(t.actions, t.compiled.Conditions, names, maxValues)
-}
-
-// maxLoggedWarnings is how many unreachable rules LogWarnings names.
-const maxLoggedWarnings = 10
-
-// LogWarnings logs what a component should say about its table at start-up.
-func LogWarnings(logger *zap.Logger, t *Table) {
-	warnings := t.Warnings()
-	for _, warning := range warnings[:min(len(warnings), maxLoggedWarnings)] {
-		logger.Warn("A rule can never match", zap.String("reason", warning))
-	}
-	if more := len(warnings) - maxLoggedWarnings; more > 0 {
-		logger.Warn("More rules can never match; `bulkhead filter explain` lists them all", zap.Int("rules", more))
-	}
-	if t.OverBudget() {
-		logger.Warn("The memory for indexing patterns and lists is full; results are the same, but the remaining conditions are tried in turn")
-	}
 }

@@ -6,17 +6,17 @@
 //
 //	config → parse → compile → match → apply        beside them: lint, explain
 //
-// Imports go one way. Every step may use parse; compile builds the programs that match runs, and apply
-// calls match. Lint and explain read the results of the steps. No step imports this package.
+// Imports go one way: compile builds the programs that match runs, apply calls match, and no step imports this package.
+// Callers enter through [Config.Compile], and then batch.go. ringclassifier enters through resource.go.
 //
 // # A condition, at start-up
 //
-//		resource.attributes["ring"] == 1 and IsMatch(metric.name, "^cpu") and Len(datapoint.attributes) > 2
+// Take `resource.attributes["ring"] == 1 and IsMatch(metric.name, "^cpu") and Len(datapoint.attributes) > 2`.
 //
-//	 1. config: [Config.Compile] checks the table's size (limits.go), names (check.go) and actions (action.go).
-//	 2. parse: OTTL accepts the text in the context datapoint. Then parse/syntax finds three terms joined by `and`.
-//	 3. compile: the first two terms get a fast form, and Len is left to OTTL. Each term moves to the outermost
-//	    level that can answer it: resource, metric, data point. If many rules compare ring, they share an index on it.
+//  1. config: check.go checks the table, with limits.go and action.go. conditions.go calls parse, and table.go the rest.
+//  2. parse: OTTL accepts the text in the context datapoint. Then parse/syntax finds three terms joined by `and`.
+//  3. compile: the first two terms get a fast form, and Len is left to OTTL. Each term moves to the outermost
+//     level that can answer it: resource, metric, data point. If many rules compare ring, they share an index on it.
 //
 // # A data point, at run time
 //
@@ -29,9 +29,12 @@
 // # Where to add
 //
 //   - A path for the fast terms: match/field.go.
-//   - A fast term: recognise it in parse/syntax/parse.go, translate it in compile/fastpath.go, and evaluate it in match/term.go.
-//   - A rule action: give it a name and keys in config.go, check it in action.go, and carry it out in apply/action.go.
-//   - A warning: lint. A figure for `bulkhead filter explain`: explain.
+//   - A fast term: recognise it in parse/syntax/parse.go, translate it in compile/fastpath.go, and give it a constructor
+//     and a case in match/term.go. compile/term.go lists what the index and lint must know of it, such as whether it can fail.
+//   - A rule action: name it in config.go, check it and pass it on in action.go, and carry it out in apply/action.go.
+//     If it decides item by item, read the comment on take there. Its component lists it in config.go and metadata.yaml.
+//   - A warning: lint. A figure for `bulkhead filter explain`: explain. The form of an error: errtext.
 //
 // OTTL is the oracle. Have rulestest/tables.go generate what you add, and oracle_test.go holds the two equal.
+// A new action also needs its meaning in rulestest/oracle.go.
 package rules

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/collector/pipeline"
+	"go.uber.org/zap"
 
 	"github.com/bulkhead-otel/bulkhead/internal/rules/apply"
 	"github.com/bulkhead-otel/bulkhead/internal/rules/compile"
@@ -82,6 +83,23 @@ func (t *Table) Warnings() []string {
 		}
 	}
 	return warnings
+}
+
+// maxLoggedWarnings is how many unreachable rules LogWarnings names.
+const maxLoggedWarnings = 10
+
+// LogWarnings logs what a component should say about its table at start-up.
+func LogWarnings(logger *zap.Logger, t *Table) {
+	warnings := t.Warnings()
+	for _, warning := range warnings[:min(len(warnings), maxLoggedWarnings)] {
+		logger.Warn("A rule can never match", zap.String("reason", warning))
+	}
+	if more := len(warnings) - maxLoggedWarnings; more > 0 {
+		logger.Warn("More rules can never match; `bulkhead filter explain` lists them all", zap.Int("rules", more))
+	}
+	if t.OverBudget() {
+		logger.Warn("The memory for indexing patterns and lists is full; results are the same, but the remaining conditions are tried in turn")
+	}
 }
 
 // SeverityWarnings has a warning, by the rule's name, for each rule that treats an error record

@@ -120,6 +120,10 @@ func (t *Table) groupPipelines() [][]int {
 }
 
 // take is where a rule acts. It counts n items whose state is decided, and returns their destination.
+//
+// All the items of a rule have one destination, and three other places rely on that: walk.takeAll passes a whole
+// container at once unless visitAll is set, worker.result works out the size of each output from the counts by rule,
+// and eventFilter.filter skips the spans of a rule that drops. An action that decides item by item must change them too.
 func (w *walk) take(s *match.State, n int) destination {
 	rule := s.Rule()
 	w.count(rule).Items += int64(n)

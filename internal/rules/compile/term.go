@@ -39,6 +39,7 @@ type Term struct {
 	// ReadsSeverity is set for a Leaf that reads the severity of a log record.
 	ReadsSeverity bool
 
+	// mayFail is set if some data makes the term fail. No later term is then hoisted or indexed past it.
 	mayFail bool
 }
 
