@@ -115,3 +115,9 @@ func TestAShortRecordIsBad(t *testing.T) {
 		require.True(t, r.bad, "%d of %d bytes", n, len(w.buf))
 	}
 }
+
+func TestANameThatIsNotUTF8StillFindsItsCutLabel(t *testing.T) {
+	latin1 := "caf\xe9-" + strings.Repeat("x", 2*MaxLabel)
+	assert.True(t, Named(Cut(latin1, MaxLabel), latin1))
+	assert.False(t, Named(Cut(strings.Repeat("\xe9", 2*MaxLabel), MaxLabel), "postgres"))
+}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -69,7 +70,11 @@ func fairShare(room int, texts []string) int {
 	})
 }
 
-// prefix cuts between characters. The limit must not be above the length.
+// prefix cuts between characters. The limit must be below the length. Unlike strings.ToValidUTF8,
+// it keeps the bytes of a name that is not UTF-8, which Named needs to find that name again.
 func prefix(s string, limit int) string {
-	return strings.ToValidUTF8(s[:limit], "")
+	for limit > 0 && !utf8.RuneStart(s[limit]) {
+		limit--
+	}
+	return s[:limit]
 }
