@@ -82,10 +82,13 @@ func (c *Classifier) lockedInSteps(work func(pause func())) {
 		records++
 		if records%lockedRecords == 0 {
 			c.mu.Unlock()
-			// Without this, the next Lock would win against a waiting batch, which has yet to be scheduled.
-			runtime.Gosched()
+			letBatchesIn()
 			c.mu.Lock()
 		}
 	}
 	c.locked(func() { work(pause) })
 }
+
+// letBatchesIn goes between two holds of the lock. Without it, the
+// second would win against a waiting batch, which has yet to be scheduled.
+func letBatchesIn() { runtime.Gosched() }

@@ -10,8 +10,8 @@ import (
 	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/policy"
 )
 
-// recordsPerWrite bounds a transaction. bbolt needs room for a second copy of
-// all that one changes, so writing everything at once would double the file.
+// recordsPerWrite is the size at which a transaction is committed. bbolt needs room for a second
+// copy of all that one changes, so writing everything at once would double the file.
 const recordsPerWrite = 8 * lockedRecords
 
 // Flush hands the changed records to write, and the histories too if they are due or
@@ -79,13 +79,13 @@ func (c *Classifier) ensureID(id *uint64) {
 
 // copyAll calls add for each entry under the lock, and commits outside it whenever the transaction is full.
 func copyAll[E entry](c *Classifier, t *transaction, entries []E, add func(E)) {
-	for chunk := range slices.Chunk(entries, recordsPerWrite) {
-		c.lockedInSteps(func(pause func()) {
+	for chunk := range slices.Chunk(entries, lockedRecords) {
+		c.locked(func() {
 			for _, e := range chunk {
 				add(e)
-				pause()
 			}
 		})
+		letBatchesIn()
 		if t.size() >= recordsPerWrite {
 			t.commit()
 		}

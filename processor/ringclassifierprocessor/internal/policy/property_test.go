@@ -205,3 +205,33 @@ func TestAPanicInAFlushLeavesTheClassifierUnlocked(t *testing.T) {
 	// This would wait for ever if the lock were still held.
 	assert.EqualValues(t, 1, c.Stats().TrackedProcesses)
 }
+
+// With 2,000 of each, neither the processes nor the workloads fill a transaction, but together they overfill one.
+func TestAFlushKeepsItsTransactionsSmallAndLosesNoChangeMadeBetweenThem(t *testing.T) {
+	const processes, mostRecords = 2000, 2048 + 256
+	c := persist.New(policy.Config{MaxEntries: 2 * processes, MaxAge: time.Hour, NewRing: 3})
+	scrape := func(firstName int, at int64) {
+		for i := range processes {
+			s := &policy.Sighting{}
+			(&actor{name: firstName + i, mib: 10}).sight(s, at)
+			c.Observe(s)
+		}
+	}
+	scrape(10, hour)
+	scrape(10, hour+minute)
+
+	file := &fakeFile{map[uint64]ringstore.Process{}, map[uint64]ringstore.Workload{}}
+	require.NoError(t, c.Flush(true, func(changes *ringstore.Changes) error {
+		assert.LessOrEqual(t, len(changes.Processes)+len(changes.Workloads), mostRecords)
+		if len(file.processes) == 0 {
+			// Other processes take the place of those that are being written.
+			for i := range int64(6) {
+				scrape(10+processes, hour+(2+i)*minute)
+			}
+		}
+		return file.write(changes)
+	}))
+	require.NoError(t, c.Flush(false, file.write))
+	require.Len(t, file.workloads, 2*processes)
+	c.View(func(c *policy.Classifier) { requireSaved(t, c, file) })
+}
