@@ -169,7 +169,7 @@ func (c *Config) ringsOf(arm *ArmConfig) (rings policy.Rings) {
 	return rings
 }
 
-func override[T float64 | time.Duration](base T, with *T) T {
+func override[T int | float64 | time.Duration](base T, with *T) T {
 	if with != nil {
 		return *with
 	}

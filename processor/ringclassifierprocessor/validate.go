@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bulkhead-otel/bulkhead/internal/rules/errtext"
 	"github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor/internal/policy"
 )
 
@@ -23,12 +24,16 @@ const (
 	maxDuration = 10 * 365 * 24 * time.Hour
 )
 
-// problems collects the errors of a config, each under its key, such as "rings::ring_1::budget".
-type problems []error
+// A problem is what is wrong with a key of the config, such as "rings::ring_1::budget".
+type problem struct {
+	key, text string
+}
+
+type problems []problem
 
 func (p *problems) check(ok bool, key, format string, args ...any) {
 	if !ok {
-		*p = append(*p, fmt.Errorf("'%s' %s", key, fmt.Sprintf(format, args...)))
+		*p = append(*p, problem{key, fmt.Sprintf(format, args...)})
 	}
 }
 
@@ -88,8 +93,16 @@ func (c *Config) Validate() error {
 	if c.Experiment != nil {
 		p.experiment(c, len(p) == before)
 	}
-	p.rules(c)
-	return errors.Join(p...)
+
+	var errs []error
+	for _, found := range p {
+		errs = append(errs, fmt.Errorf("'%s' %s", found.key, found.text))
+	}
+	for i := range c.Rules {
+		errs = append(errs, c.Rules[i].validate(i)...)
+	}
+	_, err := c.compileRules()
+	return errors.Join(append(errs, err)...)
 }
 
 func (p *problems) identity(key string, names []string, attribute string) {
@@ -118,31 +131,23 @@ func (p *problems) threshold(key string, ring int, value, above float64) {
 	}
 }
 
-func (p *problems) rules(c *Config) {
-	for i, r := range c.Rules {
-		var ofRule problems
-		ofRule.rule(fmt.Sprintf("rules::%d::", i), &r)
-		for _, err := range ofRule {
-			*p = append(*p, fmt.Errorf("%w (rule %q)", err, r.Name))
-		}
-	}
-	if _, err := c.compileRules(); err != nil {
-		*p = append(*p, err)
-	}
-}
-
-func (p *problems) rule(key string, r *RuleConfig) {
+// validate checks what the compiler of the conditions does not, and words its errors in the same way.
+func (r *RuleConfig) validate(index int) (errs []error) {
+	var p problems
 	if r.Name != "" { // The compiler reports an empty one.
-		p.name(key+"name", r.Name)
+		p.name("name", r.Name)
 	}
-	p.check(!strings.HasPrefix(r.Name, "_"), key+"name", "must not begin with _, which telemetry keeps for rings that no rule chose")
-	p.check(r.Ring != nil, key+"ring", "is required")
-	ring := 0
-	if r.Ring != nil {
-		ring = *r.Ring
+	p.check(!strings.HasPrefix(r.Name, "_"), "name", "must not begin with _, which telemetry keeps for rings that no rule chose")
+	p.check(r.Ring != nil, "ring", "is required")
+	ring := override(0, r.Ring)
+	p.between("ring", ring, 0, policy.Overflow)
+	p.budget("budget", r.Budget, ring)
+
+	rule := errtext.RuleKey{List: "rules", Index: index, Name: r.Name}
+	for _, found := range p {
+		errs = append(errs, rule.Wrap(found.key, errors.New(found.text)))
 	}
-	p.between(key+"ring", ring, 0, policy.Overflow)
-	p.budget(key+"budget", r.Budget, ring)
+	return errs
 }
 
 // experiment checks the rings of the arms only if the base rings are valid. Otherwise each arm would repeat their errors.
