@@ -76,7 +76,8 @@ func TestAStalledDiskHoldsUpNeitherStartNorReloadAndLosesNothing(t *testing.T) {
 		g.Reload()
 	}
 	assert.Equal(t, 2, strings.Count(g.Log(), abandonedLine))
-	assert.Equal(t, 1, threadsInOpen(g))
+	// One look is not enough: another thread may be opening another file, or a signal may have interrupted the call.
+	rig.Until(t, "exactly one thread to wait for the file", func() bool { return threadsInOpen(g) == 1 })
 	require.Len(t, g.pass(h.scrape(13*time.Minute)), 3)
 	end()
 
