@@ -137,7 +137,7 @@ const (
 )
 
 // windowLengths rises, and each is a multiple of the first. It is a part of the format: a record stores
-// its floors in this order, and has one byte of bits for them. The processor's leak package has a test for each.
+// its floors in this order, and has one byte of bits for them. The processor's internal/leak/windows.go says how to add one.
 var windowLengths = [...]time.Duration{10 * time.Minute, time.Hour, 4 * time.Hour, 24 * time.Hour, 96 * time.Hour}
 
 // WindowLength is the length of a scale's windows.

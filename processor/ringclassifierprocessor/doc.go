@@ -11,6 +11,7 @@
 //
 // Packages import one way: this one → persist → policy → usage, leak, budget, interval and experiment.
 // From policy on they only decide, and know no lock, clock or file. All but this one are in internal/.
+// Most tests are in this package, and replay scrapes through the whole processor (replay_test.go).
 // Say that a batch holds PID 4242 of postgres on web-1.
 //
 //  1. engine.go takes the batch resource by resource. reader.go turns this one into a policy.Sighting:
@@ -18,7 +19,8 @@
 //  2. persist/classifier.go takes the lock, and calls Observe in policy/classifier.go. That finds the process
 //     (policy/table.go), and asks whether the timestamp is new, repeated or wrong (policy/timeline.go).
 //  3. usage smooths the readings. leak keeps the least memory of each window of time, and suspects a leak
-//     when that rises steadily. leak/windows.go lists the window lengths, and says how to add one.
+//     when that rises steadily. The window lengths are a part of the file format (ringstore's record.go).
+//     leak/windows.go has the thresholds of each, and the steps to add one.
 //  4. policy/ring.go picks the ring that it wants: by rule, else as a leak, else by usage. budget gives it
 //     a place there on web-1, or in a later ring. budget/counters.go keeps every count of who is where.
 //  5. experiment names its arm (policy/arms.go), which may have other thresholds and intervals.

@@ -5,7 +5,7 @@
 // memory in a window of time, rises steadily from window to window.
 //
 // It watches several window lengths at once, called scales: short windows find a fast leak
-// soon, and long ones find a slow leak. windows.go lists the lengths and what each asks for,
+// soon, and long ones find a slow leak. windows.go says what each length asks for,
 // floors.go records the floors, and trend.go says whether a run of floors rises.
 package leak
 

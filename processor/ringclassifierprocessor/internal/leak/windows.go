@@ -3,11 +3,7 @@
 
 package leak
 
-import (
-	"time"
-
-	"github.com/bulkhead-otel/bulkhead/internal/ringstore"
-)
+import "github.com/bulkhead-otel/bulkhead/internal/ringstore"
 
 const mib = 1 << 20
 
@@ -24,26 +20,18 @@ type windowTest struct {
 	misreadsCycles bool
 }
 
-// windowTests has a test for each window length. Short windows take cycles for rises, so they ask for more.
+// windowTests has a row for each of ringstore's windowLengths, in their order. Its type makes the compiler
+// check their number. Short windows take cycles for rises, so they ask for more.
 //
-// To add a length, add a row here and the length to ringstore's windowLengths. Each process's
-// record stores the floors of every length, so that also takes a new version of the file format.
-var windowTests = byScale(map[time.Duration]windowTest{
-	10 * time.Minute: {windows: 5, minRise: 512 * mib, misreadsCycles: true},
-	time.Hour:        {windows: 6, minRise: 1280 * mib, misreadsCycles: true},
-	4 * time.Hour:    {windows: 6, minRise: 400 * mib},
-	24 * time.Hour:   {windows: 6},
-	96 * time.Hour:   {windows: 6},
-})
-
-// byScale puts the tests in the order in which a record stores its floors.
-func byScale(tests map[time.Duration]windowTest) (ordered [ringstore.Scales]windowTest) {
-	for scale := range ordered {
-		test, ok := tests[ringstore.WindowLength(scale)]
-		if !ok || len(tests) != len(ordered) {
-			panic("leak.windowTests and ringstore.windowLengths must list the same lengths")
-		}
-		ordered[scale] = test
-	}
-	return ordered
+// To add a length:
+//  1. Add it to windowLengths in internal/ringstore/record.go, and add its row here.
+//  2. Each record stores the floors of every length. So raise Version and maxRecord in
+//     internal/ringstore/codec.go, and keep coder.floors able to read the older format.
+//  3. Add a case to the processor's leak_test.go, and update docs/ringclassifier.md and docs/formats/ring-state.md.
+var windowTests [ringstore.Scales]windowTest = [...]windowTest{
+	{windows: 5, minRise: 512 * mib, misreadsCycles: true},  // 10 minutes
+	{windows: 6, minRise: 1280 * mib, misreadsCycles: true}, // 1 hour
+	{windows: 6, minRise: 400 * mib},                        // 4 hours
+	{windows: 6},                                            // 1 day
+	{windows: 6},                                            // 4 days
 }
