@@ -33,6 +33,7 @@
 //     and a case in match/term.go. compile/term.go lists what the index and lint must know of it, such as whether it can fail.
 //   - A rule action: name it in config.go, check it and pass it on in action.go, and carry it out in apply/action.go.
 //     If it decides item by item, read the comment on take there. Its component lists it in config.go and metadata.yaml.
+//     lint/lint.go assumes that a rule keeps unless it drops or routes, so teach it and lint/severity.go any other outcome.
 //   - A warning: lint. A figure for `bulkhead filter explain`: explain. The form of an error: errtext.
 //
 // OTTL is the oracle. Have rulestest/tables.go generate what you add, and oracle_test.go holds the two equal.
