@@ -43,7 +43,7 @@ func (with guard) report(table *rig.Table, what, measured, target string, met bo
 }
 
 // endStorm runs a storm, describes how it went, and stops the gateway.
-func (g *gateway) endStorm(t *testing.T, senders int, r request, limit time.Duration) (outcome string, whole bool) {
+func (g *gateway) endStorm(senders int, r request, limit time.Duration) (outcome string, whole bool) {
 	defer g.Kill()
 	began := time.Now()
 	delivered := g.storm(senders, r, limit)
@@ -60,11 +60,11 @@ func TestDrillAdmissionStorm(t *testing.T) {
 			r := newRequest(t, tr, ordinarySpans(largeBatch))
 			table := rig.NewTable(t, fmt.Sprintf("%d clients with 3 MB each, %s", senders, tr))
 			for run := range runs {
-				outcome, whole := startGateway(t, withAdmission, "{}").endStorm(t, senders, r, 2*time.Minute)
+				outcome, whole := startGateway(t, withAdmission, "{}").endStorm(senders, r, 2*time.Minute)
 				table.Check(fmt.Sprintf("admission, run %d", run+1), outcome, "all delivered", whole)
 			}
 			for _, with := range stockGuards {
-				outcome, _ := startGateway(t, with, "{}").endStorm(t, senders, r, 2*time.Minute)
+				outcome, _ := startGateway(t, with, "{}").endStorm(senders, r, 2*time.Minute)
 				table.Note(with.name, outcome)
 			}
 		})
@@ -78,7 +78,7 @@ func TestDrillAdmissionBreakingPoint(t *testing.T) {
 			r := newRequest(t, tr, ordinarySpans(largeBatch))
 			table := rig.NewTable(t, fmt.Sprintf("Ever more clients with 3 MB each, for 30 s, %s", tr))
 			for senders := 2000; senders <= 16000; senders *= 2 {
-				outcome, _ := startGateway(t, withAdmission, "{}").endStorm(t, senders, r, 30*time.Second)
+				outcome, _ := startGateway(t, withAdmission, "{}").endStorm(senders, r, 30*time.Second)
 				table.Note(fmt.Sprintf("%d clients", senders), outcome)
 				if strings.HasPrefix(outcome, "killed") {
 					return
@@ -110,11 +110,11 @@ func TestDrillAdmissionMisleadingRequests(t *testing.T) {
 				l.stop()
 			}
 			for i, with := range allGuards {
-				outcome, whole := gateways[i].endStorm(t, 1000, newRequest(t, tr, ordinarySpans(largeBatch)), 2*time.Minute)
+				outcome, whole := gateways[i].endStorm(1000, newRequest(t, tr, ordinarySpans(largeBatch)), 2*time.Minute)
 				with.report(table, fmt.Sprintf("1,000 large after %d tiny", loads[i].accepted.Load()), outcome, "all delivered", whole)
 			}
 			for _, with := range allGuards {
-				outcome, whole := startGateway(t, with, "{}").endStorm(t, 200, newRequest(t, tr, nearEmpty), 2*time.Minute)
+				outcome, whole := startGateway(t, with, "{}").endStorm(200, newRequest(t, tr, nearEmpty), 2*time.Minute)
 				with.report(table, "200 with 100,000 near-empty spans", outcome, "all delivered", whole)
 			}
 		})
