@@ -100,7 +100,7 @@ $(CURDIR)/.tools/%: internal/tools/go.mod
 	@cd internal/tools && GOOS= GOARCH= go build -o $@ $(TOOL_$*) && touch $@
 
 generate: $(TOOLS)/mdatagen
-	$(call each,$(patsubst %/metadata.yaml,%,$(wildcard $(MODULES:=/metadata.yaml))),$(TOOLS)/mdatagen metadata.yaml)
+	$(call each,$(patsubst %/metadata.yaml,%,$(wildcard $(MODULES:=/metadata.yaml))),$(CURDIR)/scripts/generate.sh)
 
 check-generated: generate
 	@test -z "$$(git status --porcelain)" || { git status --short; echo "Run 'make generate' and commit the result."; exit 1; }
