@@ -9,8 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"sync"
@@ -18,14 +16,6 @@ import (
 	"time"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/filelock"
-)
-
-// A sidecar in the same group can read the store.
-const (
-	dirMode  = 0o750
-	fileMode = 0o640
-	// privateMode is for the fingerprints.
-	privateMode = 0o600
 )
 
 // Writer records one run. It is safe for concurrent use, and never syncs.
@@ -184,21 +174,6 @@ func (w *Writer) locked() bool {
 	return held
 }
 
-// makeDir leaves the mode of an existing directory alone.
-func makeDir(dir string) error {
-	if info, err := os.Stat(dir); err == nil && info.IsDir() {
-		return nil
-	}
-	if err := os.MkdirAll(dir, dirMode); err != nil {
-		return err
-	}
-	// Undo a strict umask, but keep the setgid bit that a pod's fsGroup sets.
-	if info, err := os.Stat(dir); err == nil && info.Mode().Perm() != dirMode {
-		_ = os.Chmod(dir, dirMode|info.Mode()&fs.ModeSetgid)
-	}
-	return nil
-}
-
 // open opens a file of the run, but not through a link out of the store.
 func (w *Writer) open(name string, flag int) (*os.File, error) {
 	root, err := os.OpenRoot(filepath.Dir(w.dir))
@@ -207,14 +182,6 @@ func (w *Writer) open(name string, flag int) (*os.File, error) {
 	}
 	defer root.Close()
 	return openIn(root, filepath.Join(w.ID(), name), flag, fileMode)
-}
-
-func openIn(root *os.Root, name string, flag int, mode fs.FileMode) (*os.File, error) {
-	f, err := root.OpenFile(name, flag, mode)
-	if err == nil {
-		_ = f.Chmod(mode) // Some volumes have no modes.
-	}
-	return f, err
 }
 
 func (w *Writer) publish(name string, write func(io.Writer) error) error {
@@ -235,27 +202,6 @@ func (w *Writer) publish(name string, write func(io.Writer) error) error {
 
 // Written adds up the files that it has published, measured as Retention measures them.
 func (w *Writer) Written() int64 { return w.written.Load() }
-
-// publishIn makes a file appear whole, or not at all.
-func publishIn(root *os.Root, id, name string, write func(*os.File) error) error {
-	temp := filepath.Join(id, fmt.Sprintf("%s%016x", tempPrefix, rand.Uint64()))
-	mode := fs.FileMode(fileMode)
-	if name == fingerprintsFile {
-		mode = privateMode
-	}
-	f, err := openIn(root, temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	err = errors.Join(write(f), f.Close())
-	if err == nil {
-		err = root.Rename(temp, filepath.Join(id, name))
-	}
-	if err != nil {
-		_ = root.Remove(temp)
-	}
-	return err
-}
 
 func asJSON(value any) func(io.Writer) error {
 	return func(out io.Writer) error { return json.NewEncoder(out).Encode(value) }
