@@ -126,3 +126,51 @@ telemetry:
       sum:
         value_type: int
         monotonic: true
+
+# This describes the hand-written Config for config.schema.json. internal/e2e/schema holds the two equal.
+config:
+  properties:
+    error_mode:
+      $ref: /internal/rules/configschema.error_mode
+      default: ignore
+    count_bytes:
+      $ref: /internal/rules/configschema.count_bytes
+    reload_interval:
+      $ref: /internal/rules/configschema.reload_interval
+    metrics:
+      $ref: table
+      description: The table for data points.
+    logs:
+      $ref: table
+      description: The table for log records.
+    traces:
+      $ref: table
+      description: The table for spans and span events.
+    profiles:
+      $ref: table
+      description: The table for profiles.
+
+exported_configs:
+  table:
+    properties:
+      default_pipelines:
+        description: Where items go that no rule takes. With none, they are dropped.
+        type: slice
+        values: {type: string}
+      rules:
+        description: Tried in order. An item takes the first that matches it.
+        type: slice
+        values:
+          $ref: /internal/rules/configschema.rule
+          properties:
+            action:
+              description: What becomes of the items that the rule takes. Without it, they are routed. A copy also leaves them to later rules.
+              type: string
+              enum: [route, copy, drop, sample, limit]
+            pipelines:
+              description: Each receives the items. A rule needs one, unless it drops.
+              type: slice
+              values: {type: string}
+          required: [name, conditions]
+      rules_file:
+        $ref: /internal/rules/configschema.rules_file

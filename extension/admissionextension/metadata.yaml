@@ -131,3 +131,29 @@ telemetry:
         value_type: int
         monotonic: true
         async: true
+
+# This describes the hand-written Config for config.schema.json. internal/e2e/schema holds the two equal.
+config:
+  properties:
+    memory:
+      description: How much memory the collector has.
+      properties:
+        assumed_limit_mib:
+          description: The RSS at which the collector is killed, at least 32. 0 takes the cgroup's hard limit, or else the host's memory.
+          type: int64
+          default: 0
+          minimum: 0
+    max_wait:
+      description: How long a request may wait for room, at least 10ms. A gRPC call waits at most half of its deadline.
+      type: duration
+      default: 3s
+    sender:
+      description: Who shares the budget with whom.
+      properties:
+        header:
+          description: The header, or gRPC metadata key, that names a sender. Without it, the peer's IP address does. Its value appears in logs and telemetry.
+          type: string
+    dry_run:
+      description: Admit everything at once, and only count.
+      type: bool
+      default: false

@@ -144,3 +144,89 @@ telemetry:
       gauge:
         value_type: double
         async: true
+
+# This describes the hand-written Config for config.schema.json. internal/e2e/schema holds the two equal.
+config:
+  properties:
+    directory:
+      description: Where snapshots go. It must outlive the process and its container. On Windows the default is under %ProgramData%.
+      type: string
+      default: /var/lib/otelcol/profiles
+      minLength: 1
+    interval:
+      description: The time between routine snapshots, at least 100ms.
+      type: duration
+      default: 1m
+    profiles:
+      description: The kinds of profile to take.
+      type: slice
+      values:
+        type: string
+        enum: [heap, goroutine, cpu, block, mutex, threadcreate, goroutineleak]
+      default: [heap, goroutine, cpu]
+      minItems: 1
+      uniqueItems: true
+    block_profile_fraction:
+      description: For runtime.SetBlockProfileRate. 0 leaves the runtime's setting alone.
+      type: int
+      default: 0
+      minimum: 0
+    mutex_profile_fraction:
+      description: For runtime.SetMutexProfileFraction. 0 leaves the runtime's setting alone.
+      type: int
+      default: 0
+      minimum: 0
+    cpu:
+      description: When CPU profiles are taken.
+      properties:
+        interval:
+          description: The time between routine CPU profiles, at least their duration. 0s takes one only when CPU use jumps or stays high.
+          type: duration
+          default: 10m
+        duration:
+          description: The length of a CPU profile, at least 100ms.
+          type: duration
+          default: 10s
+    memory:
+      description: The snapshots that are taken as memory runs out.
+      properties:
+        assumed_limit_mib:
+          description: The RSS at which a kill is expected. It limits nothing. 0 takes the cgroup's limit, or else the host's memory.
+          type: int64
+          default: 0
+          minimum: 0
+        force_gc:
+          description: Allows a few forced collections, without which a profile often misses a fast leak.
+          type: bool
+          default: true
+    retention:
+      description: The bounds of the directory.
+      properties:
+        max_size_mib:
+          description: The bound on all runs together. Keep it below the size of the volume.
+          type: int64
+          default: 256
+          minimum: 1
+        max_age:
+          description: The age at which a snapshot is deleted. A run's baselines and last snapshot stay as long as the run does.
+          type: duration
+          default: 1080h
+    record:
+      description: What is stored to name the instance at fault, and the change that caused it.
+      properties:
+        config:
+          description: Stores the config's shape at each start and reload, without its secrets.
+          type: bool
+          default: true
+        metrics:
+          description: Stores the collector's own figures by instance.
+          type: bool
+          default: true
+        labels:
+          description: Puts each component's id into goroutine and CPU profiles.
+          type: bool
+          default: true
+    # Its keys are confighttp's, and differ between Collector releases. It may also be null, which turns the server on.
+    http:
+      description: A confighttp server for the report and the files, read-only. It is off unless this key is there. Its endpoint is localhost:1778 unless set.
+      type: any

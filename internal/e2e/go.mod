@@ -124,13 +124,34 @@ require github.com/bulkhead-otel/bulkhead/internal/ringstore v0.1.0
 replace github.com/bulkhead-otel/bulkhead/internal/ringstore => ../ringstore
 
 require (
+	github.com/KimMachineGun/automemlimit v1.0.2 // indirect
+	github.com/Microsoft/go-winio v0.6.4 // indirect
+	github.com/cenkalti/backoff/v7 v7.0.3 // indirect
+	github.com/felixge/httpsnoop v1.1.0 // indirect
+	github.com/foxboron/go-tpm-keyfiles v0.0.0-20260902202739-8c9c2d1005f4 // indirect
 	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
 	github.com/gogo/protobuf v1.3.2 // indirect
+	github.com/golang/snappy v1.0.0 // indirect
+	github.com/google/go-tpm v0.9.9-0.20260124013517-8f8f42cba0de // indirect
 	github.com/open-telemetry/opentelemetry-collector-contrib/pkg/sampling v0.165.0 // indirect
+	github.com/pbnjay/memory v0.0.0-20210728143218-7b4eea64cf58 // indirect
+	github.com/pierrec/lz4/v4 v4.1.33 // indirect
+	github.com/rs/cors v1.11.1 // indirect
+	go.opentelemetry.io/collector/config/configauth v1.71.0 // indirect
+	go.opentelemetry.io/collector/config/configcompression v1.71.0 // indirect
+	go.opentelemetry.io/collector/config/configmiddleware v1.71.0 // indirect
+	go.opentelemetry.io/collector/config/confignet v1.71.0 // indirect
+	go.opentelemetry.io/collector/config/configopaque v1.71.0 // indirect
+	go.opentelemetry.io/collector/config/configtls v1.71.0 // indirect
+	go.opentelemetry.io/collector/extension/extensionauth v1.71.0 // indirect
+	go.opentelemetry.io/collector/extension/extensioncapabilities v0.165.0 // indirect
+	go.opentelemetry.io/collector/extension/extensionmiddleware v0.165.0 // indirect
 	go.opentelemetry.io/collector/filter v0.165.0 // indirect
 	go.opentelemetry.io/collector/receiver/receiverhelper v0.165.0 // indirect
+	go.opentelemetry.io/collector/receiver/xreceiver v0.165.0 // indirect
 	go.opentelemetry.io/collector/scraper v0.165.0 // indirect
 	go.opentelemetry.io/collector/scraper/scraperhelper v0.165.0 // indirect
+	golang.org/x/crypto v0.58.0 // indirect
 )
 
 replace github.com/bulkhead-otel/bulkhead/internal/rules => ../rules
@@ -151,8 +172,11 @@ replace github.com/bulkhead-otel/bulkhead/processor/routingfilterprocessor => ..
 
 require (
 	github.com/bulkhead-otel/bulkhead/connector/routingfilterconnector v0.1.0
+	github.com/bulkhead-otel/bulkhead/extension/admissionextension v0.1.0
+	github.com/bulkhead-otel/bulkhead/extension/selfprofilerextension v0.1.0
 	github.com/bulkhead-otel/bulkhead/internal/rules v0.1.0
 	github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver v0.1.0
+	github.com/bulkhead-otel/bulkhead/receiver/selfprofilerreceiver v0.1.0
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/chromedp/cdproto v0.160.1
 	github.com/chromedp/chromedp v0.24.0
@@ -162,6 +186,9 @@ require (
 	github.com/prometheus/client_golang v1.25.0
 	github.com/prometheus/common v0.72.1
 	github.com/prometheus/prometheus v0.315.1
+	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
+	go.opentelemetry.io/collector/config/confighttp v1.71.0
+	go.opentelemetry.io/collector/config/configoptional v1.71.0
 	go.opentelemetry.io/collector/consumer v1.71.0
 	go.opentelemetry.io/collector/consumer/consumertest v0.165.0
 	go.opentelemetry.io/collector/pdata v1.71.0
@@ -180,3 +207,5 @@ require (
 )
 
 replace github.com/bulkhead-otel/bulkhead/connector/routingfilterconnector => ../../connector/routingfilterconnector
+
+replace github.com/bulkhead-otel/bulkhead/extension/admissionextension => ../../extension/admissionextension

@@ -124,3 +124,47 @@ telemetry:
       sum:
         value_type: int
         monotonic: true
+
+# This describes the hand-written Config for config.schema.json. internal/e2e/schema holds the two equal.
+config:
+  properties:
+    error_mode:
+      $ref: /internal/rules/configschema.error_mode
+      default: ignore
+    count_bytes:
+      $ref: /internal/rules/configschema.count_bytes
+    reload_interval:
+      $ref: /internal/rules/configschema.reload_interval
+    metrics:
+      $ref: table
+      description: The table for data points.
+    logs:
+      $ref: table
+      description: The table for log records.
+    traces:
+      $ref: table
+      description: The table for spans and span events.
+    profiles:
+      $ref: table
+      description: The table for profiles.
+
+exported_configs:
+  table:
+    properties:
+      default:
+        description: The action for items that no rule takes. Without it, they are kept.
+        type: string
+        enum: [keep, drop]
+      rules:
+        description: Tried in order. An item takes the first that matches it.
+        type: slice
+        values:
+          $ref: /internal/rules/configschema.rule
+          properties:
+            action:
+              description: What becomes of the items that the rule takes.
+              type: string
+              enum: [keep, drop, sample, limit]
+          required: [name, action, conditions]
+      rules_file:
+        $ref: /internal/rules/configschema.rules_file

@@ -5,6 +5,7 @@ github_project: bulkhead-otel/bulkhead
 
 status:
   class: receiver
+  disable_codecov_badge: true
   stability:
     alpha: [metrics]
 
@@ -471,3 +472,168 @@ telemetry:
       stability: development
       sum: {value_type: int, monotonic: true}
       attributes: [receiver]
+
+# This describes the hand-written Config for config.schema.json. internal/e2e/schema holds the two equal.
+config:
+  properties:
+    # The first three are scraperhelper's. mdatagen would fetch a reference to them from GitHub.
+    collection_interval:
+      description: The time between scrapes.
+      type: duration
+      default: 1m
+    initial_delay:
+      description: The time before the first scrape.
+      type: duration
+      default: 1s
+    timeout:
+      description: How long a scrape may read. Processes that it has not reached keep their earlier values. 0s is no limit.
+      type: duration
+      default: 0s
+    root_path:
+      description: Where the host's root is mounted. Without it, "/". Linux only.
+      type: string
+    max_processes:
+      description: The number of seats, which are processes that are reported one by one. 0 reports rollups alone.
+      type: int
+      default: 100
+      minimum: 0
+    max_processes_per_group:
+      description: The most seats of one group. 0 is no limit.
+      type: int
+      default: 0
+      minimum: 0
+    rank_by:
+      description: What wins a seat, by turns in this order.
+      type: slice
+      values:
+        type: string
+        enum: [cpu, memory, disk, open_files, growth]
+      default: [cpu, memory]
+      uniqueItems: true
+    max_groups:
+      description: The number of rollups besides _other.
+      type: int
+      default: 50
+      minimum: 0
+    group_by:
+      description: The resource attributes that tell rollups apart. Single processes get them too.
+      type: slice
+      values:
+        type: string
+        enum: [service.name, process.executable.name, process.owner, systemd.unit, container.id, k8s.pod.uid]
+      default: [process.executable.name]
+      uniqueItems: true
+    services:
+      description: Names of your own for services, tried in order. Each needs at least one condition, and a process must meet all of them.
+      type: slice
+      values:
+        properties:
+          name:
+            description: The value of service.name.
+            type: string
+            minLength: 1
+          command_line:
+            description: A regexp that matches anywhere in the redacted command line.
+            type: string
+          executable:
+            description: A regexp that must match the executable's whole name.
+            type: string
+          owner:
+            description: A regexp that must match the whole owner.
+            type: string
+          unit:
+            description: A regexp that must match the whole systemd unit.
+            type: string
+          expected:
+            description: The service has a rollup before all others, even while it does not run. It needs service.name in group_by.
+            type: bool
+            default: false
+        required: [name]
+    stale_markers:
+      description: Sends a series once more when it ends, flagged NoRecordedValue.
+      type: bool
+      default: true
+    always:
+      description: The processes that are seated first, inside the cap, at any age.
+      properties:
+        names:
+          description: Process names.
+          type: slice
+          values: {type: string}
+        units:
+          description: Systemd units, such as api.service.
+          type: slice
+          values: {type: string}
+        services:
+          description: Values of service.name.
+          type: slice
+          values: {type: string}
+        match_type:
+          $ref: match_type
+    include:
+      $ref: match
+      description: If it has names, all other processes are left out, from the rollups too.
+    exclude:
+      $ref: match
+      description: Processes to leave out, from the rollups too. It wins over include and always.
+    scrape_process_delay:
+      description: How old a process must be to have a seat, or to begin or keep a rollup that is not stable.
+      type: duration
+      default: 0s
+    command_line:
+      description: The form of process.command and process.command_line.
+      properties:
+        max_length:
+          description: The bytes that are kept, after redaction.
+          type: int
+          default: 1024
+          minimum: 1
+          maximum: 65536
+        redact:
+          description: More words that mark the name of a secret.
+          type: slice
+          values: {type: string}
+    metrics:
+      $ref: ./internal/metadata.metrics_config
+      description: Which metrics are sent, as in host_metrics.
+    resource_attributes:
+      $ref: ./internal/metadata.resource_attributes_config
+      description: Which resource attributes are sent, as in host_metrics.
+    mute_process_all_errors:
+      $ref: mute
+    mute_process_name_error:
+      $ref: mute
+    mute_process_io_error:
+      $ref: mute
+    mute_process_cgroup_error:
+      $ref: mute
+    mute_process_exe_error:
+      $ref: mute
+    mute_process_user_error:
+      $ref: mute
+
+exported_configs:
+  match:
+    properties:
+      names:
+        description: Process names.
+        type: slice
+        values: {type: string}
+      match_type:
+        $ref: match_type
+      regexp:
+        description: Accepted so that a host_metrics block can be pasted. It has no effect.
+        properties:
+          cacheenabled:
+            description: It has no effect.
+            type: bool
+          cachemaxnumentries:
+            description: It has no effect.
+            type: int
+  match_type:
+    description: How names are matched. Without it, strictly. A regexp matches anywhere in the name unless it is anchored.
+    type: string
+    enum: [strict, regexp]
+  mute:
+    description: Accepted so that a host_metrics block can be pasted. It has no effect.
+    type: bool

@@ -45,3 +45,27 @@ telemetry:
 tests:
   config:
     directory: testdata/absent
+
+# This describes the hand-written Config for config.schema.json. internal/e2e/schema holds the two equal.
+config:
+  properties:
+    directory:
+      description: The selfprofiler extension's directory. It may appear later.
+      type: string
+      minLength: 1
+    profiles:
+      description: The kinds of profile to send.
+      type: slice
+      values:
+        type: string
+        enum: [heap, goroutine, cpu, block, mutex, threadcreate, goroutineleak]
+      default: [heap, goroutine, cpu]
+      minItems: 1
+    poll_interval:
+      description: The time between checks for new snapshots, at least 10ms.
+      type: duration
+      default: 10s
+    checkpoint_file:
+      description: The record of what was sent. Without it, a file in directory that is named after the receiver.
+      type: string
+  required: [directory]

@@ -28,6 +28,7 @@ replaces:
   - github.com/bulkhead-otel/bulkhead/internal/ringstore => ../../internal/ringstore
   - github.com/bulkhead-otel/bulkhead/internal/rules => ../../internal/rules
   - github.com/bulkhead-otel/bulkhead/connector/routingfilterconnector => ../../connector/routingfilterconnector
+  - github.com/bulkhead-otel/bulkhead/extension/admissionextension => ../../extension/admissionextension
   - github.com/bulkhead-otel/bulkhead/processor/ringclassifierprocessor => ../../processor/ringclassifierprocessor
   - github.com/bulkhead-otel/bulkhead/processor/routingfilterprocessor => ../../processor/routingfilterprocessor
   - github.com/bulkhead-otel/bulkhead/receiver/cappedprocessreceiver => ../../receiver/cappedprocessreceiver
