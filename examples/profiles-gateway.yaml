@@ -1,12 +1,18 @@
 # A gateway that takes profiles from edge collectors (profiles-edge.yaml) and splits them
 # between two backends by service. Start it with --feature-gates=service.profilesSupport
+extensions:
+  # After an outage, every edge sends its backlog at once.
+  admission: {}
+
 receivers:
   otlp:
     protocols:
       grpc:
         endpoint: localhost:14317
+        middlewares: [{id: admission}]
       http:
         endpoint: localhost:14318
+        middlewares: [{id: admission}]
 
 connectors:
   routingfilter:
@@ -35,6 +41,7 @@ exporters:
     retry_on_failure: {enabled: false}
 
 service:
+  extensions: [admission]
   telemetry:
     metrics:
       # Not 8888, so that an edge can run on the same host.

@@ -2,17 +2,19 @@
 // SPDX-License-Identifier: Apache-2.0
 
 // Bulkhead is the operator's tool for the pack: it reads snapshot directories,
-// ring state, filter configs and the host's processes.
+// ring state, collector configs and the host's processes.
 package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/check"
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter"
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/processes"
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/profiles"
@@ -23,20 +25,29 @@ import (
 const version = "v0.1.0"
 
 func main() {
-	if err := newRootCommand().ExecuteContext(context.Background()); err != nil {
-		fmt.Fprintln(os.Stderr, "bulkhead:", err)
+	cmd, err := newRootCommand().ExecuteContextC(context.Background())
+	if err == nil {
+		return
+	}
+	if errors.Is(err, check.ErrFindings) {
 		os.Exit(1)
 	}
+	fmt.Fprintln(os.Stderr, "bulkhead:", err)
+	if cmd.Name() == check.Name {
+		// As with grep and diff, a script can tell trouble from findings.
+		os.Exit(2)
+	}
+	os.Exit(1)
 }
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "bulkhead",
-		Short:         "Look inside what the Bulkhead components store and decide",
+		Short:         "Check a config, and look inside what the Bulkhead components store and decide",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(profiles.Command(), rings.Command(), filter.Command(), processes.Command(), newVersionCommand())
+	root.AddCommand(check.Command(version), profiles.Command(), rings.Command(), filter.Command(), processes.Command(), newVersionCommand())
 	return root
 }
 

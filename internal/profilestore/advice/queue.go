@@ -19,8 +19,9 @@ const (
 	expansion = 4
 	// largeRequest is gRPC's default bound on a message. A queue in bytes refuses a request that is larger than itself.
 	largeRequest = 4 * mib
-	// usualRequest is the memory of a decoded batch of 8,192 data points.
+	// usualRequest is the memory of a decoded batch of usualItems data points.
 	usualRequest = 2 * mib
+	usualItems   = 8192
 	// walEntry is the memory for each unit of a WAL's buffer_size. That key counts both the segments
 	// of 20 MiB that are cached, and the requests of up to 3 MB that are decoded for one export.
 	walEntry = 20*mib + expansion*3_000_000
@@ -53,6 +54,8 @@ func queueOf(exporter suspect.Component, id string) string {
 // repair is the first step for any queue, as a bound only decides what is lost.
 func (t target) repair() string {
 	switch {
+	case t.foreseen:
+		return "Plan for an outage of the backend"
 	case t.Backend == finding.Slow:
 		return "Find out why the backend is slow"
 	case t.Backend == finding.Failing && t.id == "":

@@ -19,6 +19,10 @@ const (
 	deltaStream = 1 * kib
 	// batchItem is the memory of a large span or log record.
 	batchItem = 4 * kib
+
+	// memory_limiter is advised these percentages of the limit.
+	limiterPercent = 80
+	spikePercent   = 15
 )
 
 func spanMetrics(t target) Advice {
@@ -125,7 +129,7 @@ func limiter(t target) Advice {
 		return Advice{
 			Text:     fault + "raise `limit_mib` and `spike_limit_mib`." + t.sized(),
 			Drops:    drops,
-			settings: []setting{t.set("limit_mib", limitMiB*80/100), t.set("spike_limit_mib", limitMiB*15/100)},
+			settings: []setting{t.set("limit_mib", limitMiB*limiterPercent/100), t.set("spike_limit_mib", limitMiB*spikePercent/100)},
 		}
 	}
 	return Advice{
@@ -133,7 +137,7 @@ func limiter(t target) Advice {
 		Drops: drops,
 		settings: []setting{
 			t.set("limit_mib", 0), t.set("spike_limit_mib", 0),
-			t.set("limit_percentage", 80), t.set("spike_limit_percentage", 15),
+			t.set("limit_percentage", limiterPercent), t.set("spike_limit_percentage", spikePercent),
 		},
 	}
 }

@@ -23,8 +23,12 @@ func storm(t target) Advice {
 	if i := slices.IndexFunc(extensions, func(id string) bool { return typeOf(id) == "admission" }); i >= 0 {
 		door = extensions[i]
 	}
+	opening := "Too many requests were in flight: name"
+	if t.foreseen {
+		opening = "Name"
+	}
 	a := Advice{
-		Text:  "Too many requests were in flight: name admission in the receiver's `middlewares`, so that it takes only as many as there is memory for.",
+		Text:  opening + " admission in the receiver's `middlewares`, so that it takes only as many as there is memory for.",
 		Drops: "Requests that find no room within 3 s are told to retry, so only a client that gives up loses data. A request too large ever to fit is refused for good.",
 	}
 	if !slices.Contains(extensions, door) {

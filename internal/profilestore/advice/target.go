@@ -39,6 +39,8 @@ type target struct {
 	rule  rule
 	// budget is the live heap that the instance may keep.
 	budget int64
+	// foreseen says that the fault has not happened yet.
+	foreseen bool
 }
 
 // idPattern has no counted repeats, which would compile to megabytes in every collector.
@@ -66,12 +68,16 @@ func targets(c Collector, findings []finding.Finding) []target {
 			}
 		}
 	}
-	// Without GOMEMLIMIT, garbage doubles the live heap. Half of what then fits is left for the rest of the pipeline.
-	budget := max(c.limitBytes()-idleBytes, idleBytes/2) / 4
 	for i := range list {
-		list[i].budget = budget / max(holders, 1)
+		list[i].budget = c.share(holders)
 	}
 	return list
+}
+
+// share is the live heap that each of so many instances may keep.
+func (c Collector) share(holders int64) int64 {
+	// Without GOMEMLIMIT, garbage doubles the live heap. Half of what then fits is left for the rest of the pipeline.
+	return max(c.limitBytes()-idleBytes, idleBytes/2) / 4 / max(holders, 1)
 }
 
 // idsOf returns one empty id if the finding names no instance.
@@ -138,7 +144,11 @@ func (t target) duration(name string, byDefault time.Duration) time.Duration {
 }
 
 // shrink is the factor that brings what the instance held within its budget. It is at most a half, so that advice always changes something.
+// Before a fault, nothing speaks against a size that is set.
 func (t target) shrink() float64 {
+	if t.foreseen {
+		return 1
+	}
 	return min(0.5, float64(t.budget)/float64(max(t.Bytes, 1)))
 }
 

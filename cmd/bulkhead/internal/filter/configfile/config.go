@@ -33,6 +33,27 @@ func (c Config) Values() (map[string]any, error) {
 	return values, nil
 }
 
+// Holders lists the mappings that the config is written in, innermost first.
+func (c Config) Holders() []*yaml.Node {
+	holders, _ := c.holdersIn(c.Documents)
+	return holders
+}
+
+func (c Config) holdersIn(nodes []*yaml.Node) (holders []*yaml.Node, found bool) {
+	for _, n := range nodes {
+		if n == c.Root || c.inner[n] == c.Root {
+			return nil, true
+		}
+		if holders, found := c.holdersIn(n.Content); found {
+			if n.Kind == yaml.MappingNode {
+				holders = append(holders, n)
+			}
+			return holders, true
+		}
+	}
+	return nil, false
+}
+
 // findConfigs fails only if no config can be read. It notes those that cannot.
 func (f *File) findConfigs(documents []*yaml.Node) error {
 	var errs []error
@@ -45,6 +66,7 @@ func (f *File) findConfigs(documents []*yaml.Node) error {
 	if len(f.Configs) == 0 {
 		return f.takeWhole(documents)
 	}
+	f.Unread = len(errs)
 	for _, err := range errs {
 		f.Notes = append(f.Notes, err.Error()+"; this config is passed over")
 	}

@@ -26,6 +26,10 @@ type File struct {
 	Configs []Config
 	// Notes tell of configs that could not be read, or that a collector would not read.
 	Notes []string
+	// Unread counts the configs that could not be read.
+	Unread int
+	// Documents holds the top node of each YAML document.
+	Documents []*yaml.Node
 
 	name     string
 	text     string // with LF line ends
@@ -52,6 +56,7 @@ func Parse(name string, data []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.Documents = documents
 	if err := f.findConfigs(documents); err != nil {
 		return nil, err
 	}
@@ -140,6 +145,9 @@ func (f *File) decodeError(err error) error {
 	}
 	return fmt.Errorf("%s: %s", f.name, strings.TrimPrefix(err.Error(), "yaml: "))
 }
+
+// Name is the one that Parse was given.
+func (f *File) Name() string { return f.name }
 
 // Errorf returns an error that starts with the file's name and the node's line.
 func (f *File) Errorf(n *yaml.Node, format string, args ...any) error {

@@ -27,9 +27,26 @@ const (
 var otlpJSON = regexp.MustCompile(`^\s*\{\s*"resource(Metrics|Logs|Spans|Profiles)"`)
 
 // Read parses the file that a command was given, and prints the file's notes to standard error.
-func Read(cmd *cobra.Command, path string) (file *File, err error) {
-	err = WithText(cmd, path, func(name string, r io.Reader) error {
-		data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
+func Read(cmd *cobra.Command, path string) (*File, error) {
+	name, data, err := ReadText(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := Parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range file.Notes {
+		cmd.PrintErrln(text.PrintableLines(note))
+	}
+	return file, nil
+}
+
+// ReadText returns the arguments of Parse for the file that a command was given.
+func ReadText(cmd *cobra.Command, path string) (name string, data []byte, err error) {
+	err = WithText(cmd, path, func(source string, r io.Reader) error {
+		name = source
+		data, err = io.ReadAll(io.LimitReader(r, maxSize+1))
 		if err != nil {
 			return err
 		}
@@ -39,16 +56,9 @@ func Read(cmd *cobra.Command, path string) (file *File, err error) {
 		if len(data) > maxSize {
 			return fmt.Errorf("%s: over %d MiB, which is too large for a config", name, maxSize>>20)
 		}
-		file, err = Parse(name, data)
-		if err != nil {
-			return err
-		}
-		for _, note := range file.Notes {
-			cmd.PrintErrln(text.PrintableLines(note))
-		}
 		return nil
 	})
-	return file, err
+	return name, data, err
 }
 
 // WithText opens a file as UTF-8, or as its byte-order mark says.

@@ -1,0 +1,134 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package hazard
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/suspect"
+)
+
+// longestValue is the length at which the fixes cut a string.
+const longestValue = 4096
+
+var (
+	// generators return another value at each call.
+	generators = []string{"Now()", "UUID()", "UUIDv7()"}
+	// everNewFields and everNewKeys differ from one item or one process to the next.
+	everNewFields = []string{
+		"trace_id", "trace_id.string", "span_id", "span_id.string", "time", "time_unix_nano",
+		"start_time", "start_time_unix_nano", "end_time", "end_time_unix_nano", "value_double",
+	}
+	everNewKeys = []string{
+		"process.pid", "process.command_line", "process.command_args", "session.id", "user.id", "enduser.id", "client.address",
+		"url.full", "url.path", "url.query", "http.url", "http.target", "db.statement", "db.query.text",
+	}
+	// longFields and longKeys can have any length.
+	longFields = []string{"body", "body.string", "attributes"}
+	longKeys   = []string{"process.command_line", "process.command_args", "db.statement", "db.query.text", "exception.stacktrace"}
+)
+
+func unboundedStrings(c collector) []Finding {
+	var findings []Finding
+	for _, in := range c.instances("transformprocessor") {
+		for _, signal := range []string{"traces", "metrics", "logs", "profiles"} {
+			if !slices.ContainsFunc(c.pipelines, func(p pipeline) bool { return p.signal() == signal && p.processors.Contains(in.ID) }) {
+				continue
+			}
+			statements := statementsOf(in.Get(strings.TrimSuffix(signal, "s") + "_statements"))
+			for i, s := range statements {
+				if s.editor != "set" {
+					continue
+				}
+				namesSeries := signal == "metrics" && s.setsIdentity() || s.target == "span.name" && c.feedsSpanMetrics(in)
+				if reason, fix := s.judge(namesSeries, statements[i+1:]); reason != "" {
+					findings = append(findings, Finding{Line: s.Line, Instance: in.ID, Reason: reason, Fix: fix})
+				}
+			}
+		}
+	}
+	return findings
+}
+
+// judge returns an empty reason if the value that s sets is bounded, by s itself or by a later statement.
+func (s statement) judge(namesSeries bool, later []statement) (reason string, fix Fix) {
+	field, _ := fieldOf(s.target)
+	if field == "cache" || slices.ContainsFunc(later, s.isUndoneBy) {
+		return "", Fix{}
+	}
+	if s.builds && s.writesOutward() && slices.Contains(s.inputs, s.target) && !slices.Contains(s.conditions, s.target) {
+		return fmt.Sprintf("It appends to %s once for each %s, so the string grows with the batch, and is copied each time.", s.target, s.context), Fix{
+			Text:    "Run the statement in the context " + contextOf(s.target) + ", or stop it with this condition.",
+			Config:  fmt.Sprintf("where Len(%s) < %d", s.written, longestValue),
+			Example: true,
+		}
+	}
+	if i := slices.IndexFunc(s.inputs, s.isEverNew); i >= 0 && namesSeries {
+		return fmt.Sprintf("It puts %s into %s. Each new value is a new series, in the components after it and in the backend.", s.inputs[i], s.target),
+			Fix{Text: "Take " + s.inputs[i] + " out of the value, or use one with few values in its place, such as a route or a program's name."}
+	}
+	if i := slices.IndexFunc(s.inputs, isLong); i >= 0 && s.builds && field == "attributes" && s.inputs[i] != s.target && !slices.ContainsFunc(later, s.isCutBy) {
+		attributes, _, _ := strings.Cut(s.written, "[")
+		return fmt.Sprintf("It copies %s, which can have any length, into %s of each item, after memory_limiter has let the data in.", s.inputs[i], s.target), Fix{
+			Text:    "Add this statement after it.",
+			Drops:   fmt.Sprintf("Each of those attributes is cut to %d bytes.", longestValue),
+			Config:  fmt.Sprintf("- truncate_all(%s, %d)", attributes, longestValue),
+			Example: true,
+		}
+	}
+	return "", Fix{}
+}
+
+// writesOutward reports whether many items write to one resource or scope.
+func (s statement) writesOutward() bool {
+	shared := []string{"resource", "scope", "instrumentation_scope"}
+	return slices.Contains(shared, contextOf(s.target)) && !slices.Contains(shared, s.context)
+}
+
+// setsIdentity reports whether the target tells one series of a metric from another.
+func (s statement) setsIdentity() bool {
+	field, _ := fieldOf(s.target)
+	return field == "attributes" || s.target == "metric.name"
+}
+
+// isEverNew leaves out a plain copy of an attribute, which is how one is renamed or moved.
+func (s statement) isEverNew(input string) bool {
+	field, key := fieldOf(input)
+	return slices.Contains(generators, input) || slices.Contains(everNewFields, field) ||
+		s.builds && field == "attributes" && slices.Contains(everNewKeys, key)
+}
+
+func isLong(input string) bool {
+	field, key := fieldOf(input)
+	return key == "" && slices.Contains(longFields, field) || field == "attributes" && slices.Contains(longKeys, key)
+}
+
+// isUndoneBy reports whether a later statement rewrites or deletes the value that s sets.
+func (s statement) isUndoneBy(later statement) bool {
+	switch later.editor {
+	case "replace_pattern", "replace_match":
+		return later.target == s.target
+	case "set":
+		return later.target == s.target && len(later.conditions) == 0 && !slices.Contains(later.inputs, s.target)
+	case "delete_key":
+		_, key := fieldOf(s.target)
+		return strings.HasPrefix(s.target, later.target+"[") && strings.Contains(later.Text, `"`+key+`"`)
+	}
+	return false
+}
+
+func (s statement) isCutBy(later statement) bool {
+	return later.editor == "truncate_all" && strings.HasPrefix(s.target, later.target+"[")
+}
+
+func (c collector) feedsSpanMetrics(in instance) bool {
+	for stop := range c.graph.Downstream(in.Instance) {
+		if stop.Component() == suspect.SpanMetrics {
+			return true
+		}
+	}
+	return false
+}
