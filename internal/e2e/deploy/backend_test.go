@@ -141,7 +141,7 @@ func TestGatewayLosesNoScrapeToABusyBackend(t *testing.T) {
 	gateway := m.gateway(t)
 	rig.Setup{
 		Config: gateway.text,
-		Args:   gateway.collector.Args[2:],
+		Args:   gateway.flags,
 		Env:    []string{"POD_IP=127.0.0.1", "REMOTE_WRITE_URL=" + backend.url},
 		Overlay: fmt.Sprintf(`
 receivers: {otlp: {protocols: {grpc: {endpoint: %q}}}}

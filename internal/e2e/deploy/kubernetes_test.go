@@ -6,6 +6,7 @@
 package deploy
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -30,8 +31,10 @@ type manifests struct {
 	namespaces   []corev1.Namespace
 	configMaps   []corev1.ConfigMap
 	services     []corev1.Service
+	accounts     []corev1.ServiceAccount
 	daemonSets   []appsv1.DaemonSet
 	statefulSets []appsv1.StatefulSet
+	collectors   []operatorResource
 }
 
 // decode refuses unknown, miscased and repeated fields, as the API server's strict validation does.
@@ -49,36 +52,47 @@ func readManifests(t *testing.T) (m manifests) {
 	paths, err := filepath.Glob(filepath.Join(rig.Root(t), "examples", "kubernetes", "*.yaml"))
 	require.NoError(t, err)
 	for _, p := range paths {
-		for document := range strings.SplitSeq(rig.Example(t, "kubernetes/"+filepath.Base(p)), "\n---\n") {
-			var meta metav1.TypeMeta
-			require.NoError(t, yaml.Unmarshal([]byte(document), &meta))
-			switch kind := meta.APIVersion + " " + meta.Kind; kind {
-			case "v1 Namespace":
-				decode(t, document, &m.namespaces)
-			case "v1 ConfigMap":
-				decode(t, document, &m.configMaps)
-			case "v1 Service":
-				decode(t, document, &m.services)
-			case "apps/v1 DaemonSet":
-				decode(t, document, &m.daemonSets)
-			case "apps/v1 StatefulSet":
-				decode(t, document, &m.statefulSets)
-			default:
-				require.Failf(t, "unknown kind", "%s: %s", p, kind)
-			}
-		}
+		m.add(t, rig.Example(t, "kubernetes/"+filepath.Base(p)))
 	}
 	require.Len(t, m.daemonSets, 1)
 	require.Len(t, m.statefulSets, 1)
 	return m
 }
 
+// add decodes each document of a file.
+func (m *manifests) add(t *testing.T, text string) {
+	for document := range strings.SplitSeq(text, "\n---\n") {
+		var meta metav1.TypeMeta
+		require.NoError(t, yaml.Unmarshal([]byte(document), &meta))
+		switch kind := meta.APIVersion + " " + meta.Kind; kind {
+		case "v1 Namespace":
+			decode(t, document, &m.namespaces)
+		case "v1 ConfigMap":
+			decode(t, document, &m.configMaps)
+		case "v1 Service":
+			decode(t, document, &m.services)
+		case "v1 ServiceAccount":
+			decode(t, document, &m.accounts)
+		case "apps/v1 DaemonSet":
+			decode(t, document, &m.daemonSets)
+		case "apps/v1 StatefulSet":
+			decode(t, document, &m.statefulSets)
+		case "opentelemetry.io/v1beta1 OpenTelemetryCollector":
+			decode(t, document, &m.collectors)
+		default:
+			require.Fail(t, "unknown kind", kind)
+		}
+	}
+}
+
 // workload is a pod template, and the collector config that its first container gets.
 type workload struct {
 	corev1.PodTemplateSpec
-	collector corev1.Container
-	text      string
-	config    *confmap.Conf
+	collector  corev1.Container
+	configPath string
+	flags      []string // The arguments after the config.
+	text       string
+	config     *confmap.Conf
 }
 
 func (m manifests) agent(t *testing.T) workload {
@@ -92,19 +106,34 @@ func (m manifests) gateway(t *testing.T) workload {
 func (m manifests) workload(t *testing.T, template corev1.PodTemplateSpec, selector *metav1.LabelSelector) workload {
 	assert.Equal(t, selector.MatchLabels, template.Labels)
 	w := workload{PodTemplateSpec: template, collector: template.Spec.Containers[0]}
-	require.Equal(t, "--config", w.collector.Args[0])
-	source := w.volume(t, w.mountOf(t, w.collector, w.collector.Args[1]).Name).ConfigMap
+	args := strings.Fields(strings.Replace(strings.Join(w.collector.Args, " "), "--config=", "--config ", 1))
+	require.Equal(t, "--config", args[0])
+	w.configPath = args[1]
+	w.flags = args[2:]
+
+	source := w.volume(t, w.mountOf(t, w.collector, w.configPath).Name).ConfigMap
 	require.NotNil(t, source)
-	for _, c := range m.configMaps {
-		if c.Name == source.Name {
-			w.text = c.Data[path.Base(w.collector.Args[1])]
+	key := path.Base(w.configPath)
+	for _, item := range source.Items {
+		if item.Path == key {
+			key = item.Key
 		}
 	}
-	retrieved, err := confmap.NewRetrievedFromYAML([]byte(w.text))
-	require.NoError(t, err)
-	w.config, err = retrieved.AsConf()
-	require.NoError(t, err)
+	for _, c := range m.configMaps {
+		if c.Name == source.Name {
+			w.text = c.Data[key]
+		}
+	}
+	w.config = parseConfig(t, w.text)
 	return w
+}
+
+func parseConfig(t *testing.T, text string) *confmap.Conf {
+	retrieved, err := confmap.NewRetrievedFromYAML([]byte(text))
+	require.NoError(t, err)
+	config, err := retrieved.AsConf()
+	require.NoError(t, err)
+	return config
 }
 
 func (w workload) setting(key string) string { return fmt.Sprint(w.config.Get(key)) }
@@ -135,21 +164,23 @@ func (w workload) port(t *testing.T, name string) string {
 
 // check makes the assertions that apply to both the agent and the gateway.
 func (w workload) check(t *testing.T) {
-	var env []string
-	for _, name := range rig.Captures(`\$\{env:(\w+)\}`, w.text) {
-		value := w.env(t, name).Value
-		if value == "" {
-			value = "127.0.0.1"
-		}
-		env = append(env, name+"="+value)
-	}
-	out, err := rig.Setup{Config: w.text, Args: w.collector.Args[2:], Env: env}.Validate(t)
-	require.NoError(t, err, out)
-
+	validate(t, w.text, w.flags, w.collector.Env)
 	assert.False(t, w.mountOf(t, w.collector, w.setting("extensions::selfprofiler::directory")).ReadOnly)
 	assert.Equal(t, "[${env:POD_IP}]:"+w.port(t, w.collector.ReadinessProbe.HTTPGet.Port.StrVal), w.setting("extensions::health_check::endpoint"))
 	assert.Contains(t, w.setting("service::telemetry::metrics::readers"), "port:"+w.Annotations["prometheus.io/port"])
 	checkMemory(t, w.config, w.env(t, "GOMEMLIMIT").Value, w.collector.Resources.Limits.Memory().Value()>>20)
+}
+
+// validate requires that the pod sets each variable of the config, and that the collector accepts the config with them.
+func validate(t *testing.T, config string, flags []string, variables []corev1.EnvVar) {
+	var names, env []string
+	for _, v := range variables {
+		names = append(names, v.Name)
+		env = append(env, v.Name+"="+cmp.Or(v.Value, "127.0.0.1"))
+	}
+	require.Subset(t, names, rig.Captures(`\$\{env:(\w+)\}`, config))
+	out, err := rig.Setup{Config: config, Args: flags, Env: env}.Validate(t)
+	require.NoError(t, err, out)
 }
 
 // checkMemory asserts that, as memory grows, the GC works harder first, then the limiter refuses data, and the kill comes last.
