@@ -95,7 +95,6 @@ func TestTheLinesToAddFollowTheFile(t *testing.T) {
 	for name, c := range map[string]struct{ config, path, target string }{
 		"one folder down":     {"dist: {output_path: ./_build}", "./bulkhead", "../bulkhead"},
 		"two folders down":    {"dist: {output_path: out/otelcol/}", "./bulkhead", "../../bulkhead"},
-		"in place":            {"dist: {output_path: .}", "./bulkhead", "./bulkhead"},
 		"beside":              {"dist: {output_path: ../out}", "./bulkhead", "../otel/bulkhead"},
 		"absolute":            {"dist: {output_path: /tmp/dist}", "./bulkhead", "/src/otel/bulkhead"},
 		"temporary":           {"dist: {name: x}", "./bulkhead", "/src/otel/bulkhead"},
@@ -110,6 +109,17 @@ func TestTheLinesToAddFollowTheFile(t *testing.T) {
 			assert.Contains(t, add, expand("processors:\n  - gomod: PACK/processor/new v0.7.0\n    path: "+c.path+"/processor/new\n"))
 			assert.Contains(t, add, expand("replaces:\n  - PACK/internal/rules => "+c.target+"/internal/rules\n  - PACK/internal/store => "+c.target+"/internal/store\n"))
 		})
+	}
+}
+
+func TestReplacesStandForAPathThatOCBWouldMiswrite(t *testing.T) {
+	for dist, c := range map[string]struct{ dir, target string }{
+		"dist: {output_path: .}": {"/src", "./bulkhead/extension/old"},
+		"dist: {name: x}":        {"/my files", `"/my files/bulkhead/extension/old"`},
+	} {
+		report, err := check("b.yaml", []byte(dist), Options{Version: "v0.7.0", Dir: c.dir}, testWindows[:1], 155)
+		require.NoError(t, err)
+		assert.Equal(t, expand("extensions:\n  - gomod: PACK/extension/old v0.7.0\nreplaces:\n  - PACK/extension/old => "+c.target+"\n"), report.Add)
 	}
 }
 
@@ -154,8 +164,8 @@ func TestThePrintedLinesPassTheCheckWhateverTheFolderIsCalled(t *testing.T) {
 
 			f, err := parse("b.yaml", []byte(dist+first.Add))
 			require.NoError(t, err)
-			require.NotEmpty(t, f.replaces)
-			assert.Contains(t, f.replaces[0].folder, dir[1:]+"/bulkhead/internal/")
+			r, _ := f.replacementOf("internal/rules")
+			assert.Contains(t, r.folder, dir[1:]+"/bulkhead/internal/rules")
 		}
 	}
 }

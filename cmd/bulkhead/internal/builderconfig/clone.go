@@ -75,6 +75,19 @@ func rootOf(folder, packModule string) (string, bool) {
 	return strings.CutSuffix(folder, "/"+packModule)
 }
 
+// suitsPath reports whether the key "path" can name the clone's folders. OCB writes such a path into its go.mod
+// without quotes, and without the "./" that a folder below output_path needs there.
+func (c clone) suitsPath() bool {
+	root := within(c.dir, c.root)
+	belowOutput := c.output != "" && strings.HasPrefix(root+"/", path.Clean(within(c.dir, c.output))+"/")
+	return !belowOutput && !needsQuotes(root)
+}
+
+// needsQuotes reports whether go.mod would split a folder's name into several tokens.
+func needsQuotes(folder string) bool {
+	return strings.ContainsAny(folder, " \t\n\"'`(),[]{}")
+}
+
 // path returns a module's folder as the key "path" takes it.
 func (c clone) path(packModule string) string {
 	return dotted(path.Join(c.root, packModule))

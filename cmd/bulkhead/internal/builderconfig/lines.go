@@ -26,22 +26,27 @@ func (c *checker) linesToAdd(components []window) string {
 		}
 		indent := c.file.indent(section)
 		out.WriteString(indent + "- gomod: " + pack + w.module + " " + c.version + "\n")
-		if !tagged {
+		if tagged {
+			continue
+		}
+		replaces = append(replaces, w.internal...)
+		if c.clone.suitsPath() {
 			out.WriteString(indent + "  path: " + yamlString(c.clone.path(w.module)) + "\n")
-			replaces = append(replaces, w.internal...)
+		} else {
+			replaces = append(replaces, w.module)
 		}
 	}
 
 	slices.Sort(replaces)
-	replaces = slices.DeleteFunc(slices.Compact(replaces), func(internal string) bool {
-		_, present := c.file.replacementOf(internal)
+	replaces = slices.DeleteFunc(slices.Compact(replaces), func(packModule string) bool {
+		_, present := c.file.replacementOf(packModule)
 		return present
 	})
 	if len(replaces) > 0 {
 		out.WriteString("replaces:\n")
 	}
-	for _, internal := range replaces {
-		out.WriteString(c.file.indent("replaces") + "- " + c.clone.replaceItem(internal) + "\n")
+	for _, packModule := range replaces {
+		out.WriteString(c.file.indent("replaces") + "- " + c.clone.replaceItem(packModule) + "\n")
 	}
 	return out.String()
 }
@@ -55,13 +60,13 @@ func (f *file) indent(section string) string {
 	return strings.Repeat(" ", list.Column-1)
 }
 
-// replaceItem returns the item of "replaces" for an internal module. OCB copies it into a go.mod as it is.
-func (c clone) replaceItem(internal string) string {
-	target := c.replaceTarget(internal)
-	if strings.ContainsAny(target, " \t\n\"'`(),[]{}") {
+// replaceItem returns the item of "replaces" for one of the pack's modules. OCB copies it into a go.mod as it is.
+func (c clone) replaceItem(packModule string) string {
+	target := c.replaceTarget(packModule)
+	if needsQuotes(target) {
 		target = strconv.Quote(target)
 	}
-	return yamlString(pack + internal + " => " + target)
+	return yamlString(pack + packModule + " => " + target)
 }
 
 // yamlString returns s on one line, in quotes unless YAML reads it back as it is.
