@@ -44,7 +44,7 @@ func findings(t *testing.T, input string, args ...string) []located {
 }
 
 // requireMarked requires exactly the findings that the input has as comments, such as "# <- limiter_size", on their lines.
-func requireMarked(t *testing.T, input string, args ...string) report {
+func requireMarked(t *testing.T, input string) report {
 	t.Helper()
 	var want, got []string
 	for i, line := range strings.Split(input, "\n") {
@@ -54,7 +54,7 @@ func requireMarked(t *testing.T, input string, args ...string) report {
 			}
 		}
 	}
-	r := reportOn(t, input, args...)
+	r := reportOn(t, input)
 	for _, f := range r.Findings {
 		got = append(got, fmt.Sprint(f.Line, " ", f.Check))
 	}
@@ -102,6 +102,10 @@ func TestTheFilesTextCannotSteerATerminal(t *testing.T) {
 }
 
 func TestBadInputIsNotAFinding(t *testing.T) {
+	var many strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&many, "exporters::nop/%d:\n", i)
+	}
 	for _, tc := range []struct{ input, flags, want string }{
 		{"", "", "the file is empty"},
 		{"receivers:\n\totlp:", "", "standard input:2: "},
@@ -109,6 +113,7 @@ func TestBadInputIsNotAFinding(t *testing.T) {
 		{sound + "extensions:\n  pprof:\n    endpoint:\u00a00.0.0.0:1777", "", "standard input:12: the settings of pprof are not a mapping"},
 		{"config: {color: red}", "", "there is no 'service::pipelines'"},
 		{sound + "targets: [" + strings.Repeat("a,", 50_000) + "]", "", "over 50000 values"},
+		{sound + many.String(), "", "over 2000 components and pipelines"},
 		{sound, "--memory-limit 512", "without a unit is in bytes"},
 		{sound, "--memory-limit lots", "not a size"},
 		{sound, "--ignore pprof", `there is no check "pprof"`},

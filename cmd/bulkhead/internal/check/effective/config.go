@@ -16,8 +16,12 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/suspect"
 )
 
-// maxValues bounds the time of a check, which grows with the square of a config's size.
-const maxValues = 50_000
+// These bound the time of a check, which grows with their product.
+const (
+	maxValues = 50_000
+	// maxParts counts components and pipelines.
+	maxParts = 2_000
+)
 
 // sections are those that define components.
 var sections = []string{"receivers", "processors", "exporters", "connectors", "extensions"}
@@ -71,12 +75,17 @@ func (c Config) validate() error {
 	if c.Root.count() > maxValues {
 		return fmt.Errorf("%d: the config has over %d values, which is too many to check", c.Root.Line, maxValues)
 	}
+	parts := len(c.Root.Get("service", "pipelines").Children)
 	for _, section := range sections {
+		parts += len(c.Root.Get(section).Children)
 		for _, component := range c.Root.Get(section).Children {
 			if component.Raw != "" && component.Raw == component.Text && !component.Unknown {
 				return fmt.Errorf("%d: the settings of %s are not a mapping; does a colon lack a plain space after it?", component.Line, component.Key)
 			}
 		}
+	}
+	if parts > maxParts {
+		return fmt.Errorf("%d: the config has over %d components and pipelines, which is too many to check", c.Root.Line, maxParts)
 	}
 	return nil
 }

@@ -61,8 +61,8 @@ func (s statement) judge(namesSeries bool, later []statement) (reason string, fi
 	}
 	if s.builds && s.writesOutward() && slices.Contains(s.inputs, s.target) && !slices.Contains(s.conditions, s.target) {
 		return fmt.Sprintf("It appends to %s once for each %s, so the string grows with the batch, and is copied each time.", s.target, s.context), Fix{
-			Text:    "Run the statement in the context " + contextOf(s.target) + ", or stop it with this condition.",
-			Config:  fmt.Sprintf("where Len(%s) < %d", s.written, longestValue),
+			Text:    "Run the statement in the context " + contextOf(s.target) + ", or stop it with this condition, joined by `and` to any that it has.",
+			Config:  fmt.Sprintf("where (%[1]s == nil or Len(%[1]s) < %[2]d)", s.written, longestValue),
 			Example: true,
 		}
 	}
@@ -70,7 +70,9 @@ func (s statement) judge(namesSeries bool, later []statement) (reason string, fi
 		return fmt.Sprintf("It puts %s into %s. Each new value is a new series, in the components after it and in the backend.", s.inputs[i], s.target),
 			Fix{Text: "Take " + s.inputs[i] + " out of the value, or use one with few values in its place, such as a route or a program's name."}
 	}
-	if i := slices.IndexFunc(s.inputs, isLong); i >= 0 && s.builds && field == "attributes" && s.inputs[i] != s.target && !slices.ContainsFunc(later, s.isCutBy) {
+	// An attribute of a resource is one copy for many items, which costs little.
+	copiesToEach := s.builds && field == "attributes" && !s.writesOutward()
+	if i := slices.IndexFunc(s.inputs, isLong); i >= 0 && copiesToEach && s.inputs[i] != s.target && !slices.ContainsFunc(later, s.isCutBy) {
 		attributes, _, _ := strings.Cut(s.written, "[")
 		return fmt.Sprintf("It copies %s, which can have any length, into %s of each item, after memory_limiter has let the data in.", s.inputs[i], s.target), Fix{
 			Text:    "Add this statement after it.",
