@@ -32,7 +32,7 @@ e2e = cd internal/e2e && $(GO_TEST) -p 1 -count 1 $(1) ./$(ONLY)...
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: build run test test-unit test-e2e bench drill drill-oom-kill demo-oom soak \
+.PHONY: build run test test-unit test-e2e bench drill drill-oom-kill drill-packages demo-oom soak \
 	generate check-generated lint vet tidy check-tidy check-versions check-api cross release dist clean
 
 build: bin/otelcol-bulkhead bin/bulkhead
@@ -62,6 +62,13 @@ drill: build $(TOOLS)/gotestsum
 
 drill-oom-kill: build
 	$(call e2e,-v -timeout 30m -tags drill -run '^TestKernelOOMKill')
+
+drill-packages: ONLY = packages/
+drill-packages: build $(TOOLS)/nfpm _build/debian/disk
+	$(call e2e,-v -timeout 1h -tags drill -run '^TestDebianGuest$(NAME)')
+
+_build/debian/disk: $(wildcard internal/e2e/packages/testdata/debian/*)
+	internal/e2e/packages/testdata/debian/make-disk $(@D)
 
 demo-oom: build
 	@cd internal/e2e && go run ./demo
@@ -99,6 +106,12 @@ $(CURDIR)/.tools/%: internal/tools/go.mod
 	@echo "Building the tool $*"
 	@cd internal/tools && GOOS= GOARCH= go build -o $@ $(TOOL_$*) && touch $@
 
+# nfpm is pinned here, as in internal/tools it would raise the dependencies of the other tools.
+NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+$(CURDIR)/.tools/nfpm: Makefile
+	@echo "Building the tool nfpm"
+	@GOOS= GOARCH= GOBIN=$(@D) go install $(NFPM) && touch $@
+
 generate: $(TOOLS)/mdatagen
 	$(call each,$(patsubst %/metadata.yaml,%,$(wildcard $(MODULES:=/metadata.yaml))),$(CURDIR)/scripts/generate.sh)
 
@@ -134,7 +147,7 @@ cross:
 release: check-versions
 	@scripts/release.sh '$(VERSION)' $(RELEASED)
 
-dist: $(TOOLS)/builder
+dist: $(TOOLS)/builder $(TOOLS)/nfpm
 	@scripts/dist.sh $(PLATFORMS)
 
 clean:

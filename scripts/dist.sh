@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Writes dist/: both binaries for each platform, the source, and their checksums.
-# Usage: dist.sh OS/ARCH...   (make puts OCB on PATH)
+# Writes dist/: both binaries for each platform, a deb and an rpm for each Linux one, the source, and their checksums.
+# Usage: dist.sh OS/ARCH...   (make puts OCB and nfpm on PATH)
 set -euo pipefail
 
 if [[ -n $(git status --porcelain) ]]; then
@@ -23,9 +23,12 @@ for platform in "$@"; do
 	go build -C cmd/bulkhead -ldflags '-s -w' -o "$stage/bulkhead$exe" .
 	git archive HEAD LICENSE README.md docs examples '*/README.md' | tar -x -C "$stage"
 	tar -czf "dist/$name.tar.gz" -C _build/dist "$name"
+	if [[ $GOOS == linux ]]; then
+		packaging/build.sh "$stage" "$version" "$GOARCH" "dist/$name"
+	fi
 done
 
 git archive --prefix "bulkhead_${version}_source/" --output "dist/bulkhead_${version}_source.tar.gz" HEAD
 cd dist
-shasum -a 256 ./*.tar.gz >SHA256SUMS
+shasum -a 256 ./bulkhead_* >SHA256SUMS
 ls -1
