@@ -33,11 +33,8 @@ func TestDrillDeployAlerts(t *testing.T) {
 
 // TestDrillDeployUnit needs systemd-analyze, from Debian's systemd package. It starts nothing.
 func TestDrillDeployUnit(t *testing.T) {
-	// The programs that a unit names must exist. Debian's kill is in procps, which a container may lack.
-	unit := strings.NewReplacer(
-		"/usr/local/bin/otelcol-bulkhead", rig.Binary(t, "otelcol-bulkhead"),
-		"/bin/kill", "/bin/true",
-	).Replace(rig.Example(t, unitFile))
+	// The programs that a unit names must exist.
+	unit := strings.ReplaceAll(rig.Example(t, unitFile), "/usr/local/bin/otelcol-bulkhead", rig.Binary(t, "otelcol-bulkhead"))
 	// A misspelt key is only a warning, so the output counts and not just the status.
 	complaints := func(unit string) []string {
 		name := filepath.Base(unitFile)
