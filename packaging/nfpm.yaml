@@ -9,7 +9,7 @@ description: |-
   OpenTelemetry Collector with the Bulkhead components
   A node agent that sends capped process metrics to Prometheus, and keeps the
   evidence of its own OOM kills. It comes with the bulkhead command.
-# The binaries are static, so only an https backend needs anything.
+# For a backend behind https.
 recommends: [ca-certificates]
 
 contents:
@@ -28,6 +28,7 @@ overrides:
   deb:
     scripts: {postinstall: deb/postinst, preremove: deb/prerm, postremove: deb/postrm}
   rpm:
+    depends: [/bin/sh]
     scripts: {postinstall: rpm/post, preremove: rpm/preun, postremove: rpm/postun}
 
 rpm:
