@@ -1,0 +1,182 @@
+// Copyright The Bulkhead Authors
+// SPDX-License-Identifier: Apache-2.0
+
+//go:build linux && drill
+
+package packages
+
+import (
+	"fmt"
+	"maps"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
+)
+
+const (
+	unit        = "otelcol-bulkhead"
+	configFile  = "/etc/otelcol-bulkhead/config.yaml"
+	environment = "/etc/otelcol-bulkhead/environment"
+	state       = "/var/lib/otelcol-bulkhead"
+
+	readyLine = "Everything is ready"
+	diedLine  = "An earlier run of the collector died"
+)
+
+func (g *guest) property(name string) string {
+	return g.run("systemctl show --value --property " + name + " " + unit)
+}
+
+// unitLog is a command that prints what the unit's present process has logged.
+const unitLog = "journalctl --output cat _SYSTEMD_INVOCATION_ID=$(systemctl show --value --property InvocationID " + unit + ")"
+
+// awaitReady waits until the unit's present process has started its pipelines so many times, and returns its PID.
+func (g *guest) awaitReady(times int) string {
+	g.t.Helper()
+	g.await(fmt.Sprintf("test $(%s | grep -c '%s') = %d", unitLog, readyLine, times))
+	return g.property("MainPID")
+}
+
+func (g *guest) exists(path string) bool { return g.try("test -e " + path + " -o -L " + path).ok }
+
+func (g *guest) edits() string { return g.run("sha256sum " + configFile + " " + environment) }
+
+// check adds a promise that holds or does not.
+func check(table *rig.Table, what string, holds bool) {
+	table.Check(what, fmt.Sprint(holds), "true", holds)
+}
+
+func checkEqual(table *rig.Table, what, measured, want string) {
+	table.Check(what, measured, want, measured == want)
+}
+
+func TestDebianGuestDeb(t *testing.T) {
+	g := boot(t, withPackages(t))
+	table := rig.NewTable(t, "The deb under systemd")
+	table.Note("guest", g.run(`echo "Debian $(cat /etc/debian_version), Linux $(uname -r), $(systemctl --version | sed -n 1p)"`))
+	g.startServices()
+	install := documented(t, "apt install")
+
+	g.run(install)
+	checkEqual(table, "install: the unit", g.property("UnitFileState")+", "+g.property("ActiveState"), "enabled, active")
+	g.awaitReady(1)
+	g.run(documented(t, "systemctl restart"))
+	pid := g.awaitReady(1)
+	checkEqual(table, "processes of the service named after its unit", g.query(`bulkhead_group_processes{service_name="ledger",host_name="guest"}`), "3")
+	checkEqual(table, "reads denied", g.deniedReads(), "0")
+	assert.NotRegexp(t, `\t(warn|error)\t`, g.run(unitLog))
+
+	g.run("echo 'misspelt: {}' >>" + configFile)
+	refused := !g.try("systemctl reload " + unit).ok
+	check(table, "reload: a bad config is refused, and the process runs on", refused && g.awaitReady(1) == pid)
+	g.writeOutageConfig(configFile)
+	g.run("systemctl reload " + unit)
+	check(table, "reload: the same process takes a good config", g.awaitReady(2) == pid)
+	checkEqual(table, "processes grouped by systemd.unit", g.query(`bulkhead_group_processes{systemd_unit="ledger.service"}`), "3")
+	checkEqual(table, "OOM kills counted for another unit", g.killAnotherUnit(), "1")
+
+	rings := g.ledgerRings("bulkhead", state+"/rings.db")
+	ringsKept := func() bool {
+		return maps.EqualFunc(rings, g.ledgerRings("bulkhead", state+"/rings.db"), time.Time.Equal)
+	}
+	g.fillQueue(table)
+	t.Log(g.await(unitLog + " | grep '" + diedLine + ".*likely_oom.*otlp_http/down'"))
+	pid = g.awaitReady(1)
+	checkEqual(table, "restarts by systemd", g.property("NRestarts"), "1")
+	commands := g.checkReport(table, documented(t, "# systemd"))
+	g.checkConfirms(table, commands["confirm"], "Failed with result 'oom-kill'")
+	check(table, "kill: rings kept, with their times", ringsKept())
+
+	edits := g.edits()
+	g.run("cd next; " + install)
+	checkEqual(table, "upgrade: version", g.run("dpkg-query --show --showformat '${Version}' "+unit), "0.1.1")
+	check(table, "upgrade: restarts the unit", g.awaitReady(1) != pid)
+	check(table, "upgrade: keeps edits and rings", g.edits() == edits && ringsKept())
+	assert.NotContains(t, g.run(unitLog), diedLine)
+
+	g.run("apt-get remove --yes " + unit)
+	checkEqual(table, "remove: the unit", g.property("LoadState")+", "+g.property("ActiveState"), "not-found, inactive")
+	check(table, "remove: keeps edits and state", g.edits() == edits && g.exists(state+"/rings.db") && !g.exists("/usr/bin/bulkhead"))
+	g.run(install)
+	g.awaitReady(1)
+	check(table, "install again: runs, with the rings", ringsKept())
+
+	g.run("systemctl disable --now " + unit + "; cd next; " + install)
+	checkEqual(table, "upgrade of a disabled unit", g.property("UnitFileState")+", "+g.property("ActiveState"), "disabled, inactive")
+
+	g.run("systemctl enable --now " + unit + "; apt-get purge --yes " + unit)
+	checkEqual(table, "purge: files left", fmt.Sprintf("%q", g.run("find /etc /usr/bin /usr/lib/systemd /usr/share/doc /var/lib -name '*bulkhead*'")), `""`)
+}
+
+// deniedReads returns how many reads of /proc the collector was refused, once it has scraped.
+func (g *guest) deniedReads() string {
+	return g.await(`curl -fsS localhost:8888/metrics |
+		awk '/^otelcol_cappedprocess_read_failures.*denied/ {sum += $2} /^otelcol_cappedprocess_/ {seen = 1} END {print sum + 0; exit !seen}'`)
+}
+
+// killAnotherUnit has the kernel kill the one process of a unit, and returns the count of kills that Prometheus gets for that unit.
+func (g *guest) killAnotherUnit() string {
+	const kills = `bulkhead_group_oom_kills_total{systemd_unit="hog.service"}`
+	g.run(`mkfifo /run/hog; systemd-run --unit hog --property MemoryMax=32M tail /run/hog`)
+	assert.Equal(g.t, "0", g.query(kills))
+	// tail keeps the whole of a line, and dies before this one ends.
+	assert.False(g.t, g.try("head -c 64M /dev/zero >/run/hog").ok)
+	return g.query(kills + " > 0")
+}
+
+// Debian's rpm runs the package's scripts as that of any other system would.
+func TestDebianGuestRPM(t *testing.T) {
+	g := boot(t, withPackages(t))
+	table := rig.NewTable(t, "The rpm under systemd")
+	// Systems that use rpm have such a preset, and Debian has none.
+	g.run("mkdir /etc/systemd/system-preset; echo 'disable *' >/etc/systemd/system-preset/99-default.preset")
+	// rpm's database knows nothing of what dpkg has installed, such as /bin/sh.
+	install := documented(t, "rpm --upgrade") + " --nodeps"
+
+	g.run(install)
+	checkEqual(table, "install: the unit", g.property("UnitFileState")+", "+g.property("ActiveState"), "disabled, inactive")
+	g.run(documented(t, "systemctl restart"))
+	pid := g.awaitReady(1)
+
+	g.writeOutageConfig(configFile)
+	edits := g.edits()
+	g.run("cd next; " + install)
+	checkEqual(table, "upgrade: version", g.run("rpm --query --queryformat '%{VERSION}' "+unit), "0.1.1")
+	check(table, "upgrade: restarts the unit, which stays enabled", g.awaitReady(1) != pid && g.property("UnitFileState") == "enabled")
+	check(table, "upgrade: keeps edits", g.edits() == edits)
+	checkEqual(table, "upgrade: runs in the state", g.outcomes(), "running clean")
+
+	g.run("rpm --erase " + unit)
+	checkEqual(table, "remove: the unit", g.property("LoadState")+", "+g.property("ActiveState"), "not-found, inactive")
+	check(table, "remove: keeps edits and state", g.exists(configFile+".rpmsave") && g.exists(environment+".rpmsave") && g.exists(state+"/rings.db"))
+	check(table, "remove: disables the unit", !g.exists("/etc/systemd/system/multi-user.target.wants/"+unit+".service"))
+}
+
+// outcomes lists how the unit's runs ended, newest first.
+func (g *guest) outcomes() string {
+	return g.run("/usr/bin/bulkhead profiles report --json " + state + `/profiles | sed -En 's/.*"outcome": "(\w+)".*/\1/p' | xargs`)
+}
+
+func TestDebianGuestByHand(t *testing.T) {
+
+	g := boot(t, withPackages(t), checkout(t))
+	table := rig.NewTable(t, "The unit, installed by hand")
+	g.startServices()
+	g.run(documented(t, "sudo install bin/"))
+	pid := g.awaitReady(1)
+	checkEqual(table, "program", g.run("readlink /proc/"+pid+"/exe"), "/usr/local/bin/otelcol-bulkhead")
+	checkEqual(table, "processes of the service named after its unit", g.query(`bulkhead_group_processes{service_name="ledger"}`), "3")
+	g.run("systemctl reload " + unit)
+	check(table, "reload: the same process", g.awaitReady(2) == pid)
+
+	edits := g.edits()
+	g.run("systemctl disable --now " + unit + "; rm /etc/systemd/system/" + unit + ".service /usr/local/bin/{otelcol-,}bulkhead")
+	// The option answers dpkg's question about the edited file.
+	g.run(documented(t, "apt install") + " --option Dpkg::Options::=--force-confold")
+	checkEqual(table, "then the deb: program", g.run("readlink /proc/"+g.awaitReady(1)+"/exe"), "/usr/bin/otelcol-bulkhead")
+	checkEqual(table, "then the deb: runs in the state", g.outcomes(), "running clean")
+	check(table, "then the deb: keeps edits", g.edits() == edits)
+}
