@@ -38,7 +38,7 @@ func TestDebianGuestDocker(t *testing.T) {
 	g.run(documented(t, "docker run -d"))
 	awaitReady(1)
 	checkEqual(table, "processes of the service named after its unit", g.query(`bulkhead_group_processes{service_name="ledger",host_name="guest"}`), "3")
-	checkEqual(table, "reads denied", g.deniedReads(), "0")
+	checkEqual(table, "reads denied", g.run(deniedReads), "0")
 	assert.NotRegexp(t, `\t(warn|error)\t`, g.run(log))
 
 	g.writeOutageConfig("config.yaml")
@@ -64,6 +64,5 @@ func TestDebianGuestDocker(t *testing.T) {
 	awaitReady(1)
 	checkEqual(table, "without privileges: owner of the state", g.await("stat --format %u "+ringsDB), "10001")
 	checkEqual(table, "without privileges: processes of the service", g.query(`bulkhead_group_processes{service_name="ledger",host_name="plain"}`), "3")
-	denied := g.deniedReads()
-	table.Check("without privileges: reads denied", denied, "some", denied != "0")
+	g.checkReadsAreDenied(table)
 }

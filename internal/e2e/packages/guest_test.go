@@ -26,7 +26,7 @@ import (
 )
 
 // patience bounds each command and each wait. It is long because emulation is slow.
-const patience = 4 * time.Minute
+const patience = 10 * time.Minute
 
 // guest is a running Debian system. It takes commands from testdata/debian/serve-commands, on a serial port.
 type guest struct {

@@ -21,20 +21,6 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/e2e/rig"
 )
 
-// startServices starts the backend, and a unit of three processes that only its unit can name.
-func (g *guest) startServices() {
-	g.run(`systemctl start prometheus
-		systemd-run --unit ledger --uid nobody sh -c 'sleep 1d & sleep 1d & exec sleep 1d'`)
-	g.await("curl -fsS localhost:9090/-/ready")
-}
-
-// query waits until Prometheus has one series for promQL, and returns its value.
-func (g *guest) query(promQL string) string {
-	g.t.Helper()
-	return g.await(fmt.Sprintf(`curl -fsS localhost:9090/api/v1/query --data-urlencode 'query=%s' |
-		sed -En 's/.*"value":\[[0-9.]+,"([^"]+)".*/\1/p' | grep .`, promQL))
-}
-
 // writeOutageConfig writes examples/agent.yaml with testdata/outage.yaml merged into it.
 func (g *guest) writeOutageConfig(path string) {
 	config, err := confmaptest.LoadConf(filepath.Join(rig.Root(g.t), "examples", "agent.yaml"))

@@ -8,6 +8,7 @@ package packages
 import (
 	"fmt"
 	"maps"
+	"strings"
 	"testing"
 	"time"
 
@@ -66,7 +67,7 @@ func TestDebianGuestDeb(t *testing.T) {
 	g.run(documented(t, "systemctl restart"))
 	pid := g.awaitReady(1)
 	checkEqual(table, "processes of the service named after its unit", g.query(`bulkhead_group_processes{service_name="ledger",host_name="guest"}`), "3")
-	checkEqual(table, "reads denied", g.deniedReads(), "0")
+	checkEqual(table, "reads denied", g.run(deniedReads), "0")
 	assert.NotRegexp(t, `\t(warn|error)\t`, g.run(unitLog))
 
 	g.run("echo 'misspelt: {}' >>" + configFile)
@@ -109,22 +110,6 @@ func TestDebianGuestDeb(t *testing.T) {
 
 	g.run("systemctl enable --now " + unit + "; apt-get purge --yes " + unit)
 	checkEqual(table, "purge: files left", fmt.Sprintf("%q", g.run("find /etc /usr/bin /usr/lib/systemd /usr/share/doc /var/lib -name '*bulkhead*'")), `""`)
-}
-
-// deniedReads returns how many reads of /proc the collector was refused, once it has scraped.
-func (g *guest) deniedReads() string {
-	return g.await(`curl -fsS localhost:8888/metrics |
-		awk '/^otelcol_cappedprocess_read_failures.*denied/ {sum += $2} /^otelcol_cappedprocess_/ {seen = 1} END {print sum + 0; exit !seen}'`)
-}
-
-// killAnotherUnit has the kernel kill the one process of a unit, and returns the count of kills that Prometheus gets for that unit.
-func (g *guest) killAnotherUnit() string {
-	const kills = `bulkhead_group_oom_kills_total{systemd_unit="hog.service"}`
-	g.run(`mkfifo /run/hog; systemd-run --unit hog --property MemoryMax=32M tail /run/hog`)
-	assert.Equal(g.t, "0", g.query(kills))
-	// tail keeps the whole of a line, and dies before this one ends.
-	assert.False(g.t, g.try("head -c 64M /dev/zero >/run/hog").ok)
-	return g.query(kills + " > 0")
 }
 
 // Debian's rpm runs the package's scripts as that of any other system would.
@@ -172,11 +157,19 @@ func TestDebianGuestByHand(t *testing.T) {
 	g.run("systemctl reload " + unit)
 	check(table, "reload: the same process", g.awaitReady(2) == pid)
 
+	const dropIn = "/etc/systemd/system/" + unit + ".service.d"
+	g.run("mkdir " + dropIn)
+	g.write(dropIn+"/override.conf", "[Service]\nCapabilityBoundingSet=\nAmbientCapabilities=\nMemoryMax=512M\n")
+	g.run("systemctl daemon-reload; systemctl restart " + unit)
+	g.awaitReady(1)
+	check(table, "a drop-in: its limit is found", strings.Contains(g.run(unitLog), `"limit_mib": 512, "limit_source": "cgroup"`))
+	g.checkReadsAreDenied(table)
+
 	edits := g.edits()
 	g.run("systemctl disable --now " + unit + "; rm /etc/systemd/system/" + unit + ".service /usr/local/bin/{otelcol-,}bulkhead")
 	// The option answers dpkg's question about the edited file.
 	g.run(documented(t, "apt install") + " --option Dpkg::Options::=--force-confold")
 	checkEqual(table, "then the deb: program", g.run("readlink /proc/"+g.awaitReady(1)+"/exe"), "/usr/bin/otelcol-bulkhead")
-	checkEqual(table, "then the deb: runs in the state", g.outcomes(), "running clean")
+	checkEqual(table, "then the deb: runs in the state", g.outcomes(), "running clean clean")
 	check(table, "then the deb: keeps edits", g.edits() == edits)
 }
