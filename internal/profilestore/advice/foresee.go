@@ -63,8 +63,8 @@ func sizeLimiter(t target) Advice {
 	return a
 }
 
-// LimiterIsLow reports whether a memory_limiter that refuses data at that much heap leaves half of the limit unused.
-func LimiterIsLow(heap, limit int64) bool { return 2*(heap+idleBytes) < limit }
+// LimiterIsLow reports whether a memory_limiter that refuses data with that much memory in use leaves half of the limit unused.
+func LimiterIsLow(usage, limit int64) bool { return 2*usage < limit }
 
 // FullQueue estimates the memory that an exporter's queues take when its backend is down.
 // The config must have the exporter's defaults. A size that is not known counts as zero.

@@ -21,8 +21,8 @@ const (
 
 	// usualLimit stands in for a limit that is not known.
 	usualLimit = 1024 * mib
-	// idleBytes is what a collector takes before it holds any telemetry.
-	idleBytes = 64 * mib
+	// IdleBytes is what a collector takes before it holds any telemetry.
+	IdleBytes = 64 * mib
 	// maxTargets bounds the advice on one run.
 	maxTargets = 64
 )
@@ -77,7 +77,7 @@ func targets(c Collector, findings []finding.Finding) []target {
 // share is the live heap that each of so many instances may keep.
 func (c Collector) share(holders int64) int64 {
 	// Without GOMEMLIMIT, garbage doubles the live heap. Half of what then fits is left for the rest of the pipeline.
-	return max(c.limitBytes()-idleBytes, idleBytes/2) / 4 / max(holders, 1)
+	return max(c.limitBytes()-IdleBytes, IdleBytes/2) / 4 / max(holders, 1)
 }
 
 // idsOf returns one empty id if the finding names no instance.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/advice"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/finding"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/suspect"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
@@ -37,7 +38,7 @@ func (a *analysis) explainLimiter() string {
 		a.addUnknown("The store holds no config, so memory_limiter's own limits are unknown.")
 	}
 	// The advice is a percentage of the limit, which would be too much if the only limit is the whole host's memory.
-	if seen && 2*latest.Memory.Usage < latest.Memory.Limit && a.stored.Limit.Source != profilestore.LimitHost {
+	if seen && advice.LimiterIsLow(latest.Memory.Usage, latest.Memory.Limit) && a.stored.Limit.Source != profilestore.LimitHost {
 		f := finding.Finding{Kind: finding.Limiter, Component: suspect.MemoryLimiter, Count: refused.total, Since: latest.Time}
 		limiters := refused.processors()
 		if len(limiters) == 0 {

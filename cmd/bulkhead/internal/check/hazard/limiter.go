@@ -110,7 +110,8 @@ func lateLimiters(c collector) []Finding {
 		before, limiter := p.processors.Children[:at], p.processors.Children[at]
 		ids := p.processors.Written()
 		var reason string
-		switch i := slices.IndexFunc(before, acknowledges); {
+		i := slices.IndexFunc(before, acknowledges)
+		switch {
 		case i >= 0:
 			reason = fmt.Sprintf("%s comes after %s, which has already acknowledged the data. What it refuses is lost, and no sender slows down.", limiter.Text, before[i].Text)
 		case len(c.unboundedSources(p)) > 0:
@@ -137,7 +138,8 @@ func mixedLimiters(c collector) []Finding {
 	var findings []Finding
 	for _, in := range c.limiters() {
 		used, ignored := "limit_percentage", []string{"spike_limit_mib"}
-		switch limit := in.Get("limit_mib"); {
+		limit := in.Get("limit_mib")
+		switch {
 		case limit.Unknown:
 			continue
 		case limit.Int() > 0:
@@ -200,9 +202,11 @@ func (c collector) sizeFault(in instance) (key effective.Value, reason string) {
 	}
 	spike := float64(spikeKey.Int()) * unit
 	if spike == 0 {
+		// This is memory_limiter's default.
 		spike = hard / 5
 	}
-	if soft := int64(hard - spike); !spikeKey.Unknown && advice.LimiterIsLow(soft, limit) {
+	soft := int64(hard - spike)
+	if !spikeKey.Unknown && advice.LimiterIsLow(soft+advice.IdleBytes, limit) {
 		return key, fmt.Sprintf("It refuses data from %s of heap, while most of the limit of %s is unused.", text.Bytes(soft), text.Bytes(limit))
 	}
 	return key, ""
