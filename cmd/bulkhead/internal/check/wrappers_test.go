@@ -122,6 +122,19 @@ func TestAnotherChartsPartOfAConfigIsNotBlamedForWhatItLacks(t *testing.T) {
 `)
 }
 
+func TestAModeAloneDoesNotBringTheChartsDefaults(t *testing.T) {
+	const whole = `receivers: {k8s_cluster: }
+exporters: {debug: }
+service: {pipelines: {metrics/cluster: {receivers: [k8s_cluster], exporters: [debug]}}} # <- limiter_missing
+`
+	for _, values := range []string{
+		"cluster:\n" + indent("mode: deployment\nconfig:\n"+indent(whole)) + "\nshipper: {mode: daemonset}",
+		"mode: deployment\nconfig: |\n" + indent(whole),
+	} {
+		assert.Len(t, requireMarked(t, values).Configs, 1)
+	}
+}
+
 func TestAnchorsAndMergesLeadToTheLineThatSetsTheKey(t *testing.T) {
 	requireMarked(t, `receivers: {otlp: {protocols: {grpc: }}}
 exporters:

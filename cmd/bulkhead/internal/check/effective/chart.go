@@ -61,11 +61,14 @@ func findChartValues(documents []*yaml.Node) []chartValues {
 		if configfile.Lookup(top, "kind") != nil {
 			continue
 		}
-		if hasChartMode(top) || leansOnChart(top) {
+		// That chart takes no config as a string.
+		if textAt(top, "config") == "" && (hasChartMode(top) || leansOnChart(top)) {
 			found = append(found, chartValues{top, ""})
 		}
 		for _, e := range configfile.Entries(top) {
-			if (hasChartMode(e.Value) || e.Key.Value == chartName) && textAt(e.Value, "enabled") != "false" {
+			// Other charts have blocks with a mode too, in which the config is whole.
+			isAlias := hasChartMode(e.Value) && leansOnChart(e.Value)
+			if (isAlias || e.Key.Value == chartName) && textAt(e.Value, "enabled") != "false" {
 				found = append(found, chartValues{e.Value, e.Key.Value + "."})
 			}
 		}
@@ -78,7 +81,7 @@ func hasChartMode(n *yaml.Node) bool {
 	return slices.Contains([]string{"daemonset", "deployment", "statefulset"}, textAt(n, "mode"))
 }
 
-// leansOnChart finds values whose mode is in another file: they have the chart's own keys, or a config that is not whole.
+// leansOnChart reports whether values have the chart's own keys, or a config that is not whole.
 func leansOnChart(top *yaml.Node) bool {
 	config := configfile.Lookup(top, "config")
 	has := func(key string) bool { return configfile.Lookup(config, key) != nil }
