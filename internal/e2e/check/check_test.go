@@ -109,6 +109,7 @@ service::pipelines::metrics: {receivers: [spanmetrics/tenant], exporters: [nop]}
 		{"batch_in_profiles", "service::pipelines::profiles: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [nop]}"},
 		{"detailed_telemetry", "service::telemetry::metrics::level: detailed"},
 		{"long_retries", "exporters::otlp_http/vendor: {sending_queue: {enabled: false}, retry_on_failure: {max_elapsed_time: 6h}}"},
+		{"long_retries", "exporters::otlp_http/vendor: {sending_queue: {enabled: false}, retry_on_failure: {max_elapsed_time: 0s, initial_interval: 6m, max_interval: 10m}}"},
 		{"pprof_exposed", "extensions::pprof: {endpoint: ':1777'}\nservice::extensions: [pprof]"},
 		{"extension_not_enabled", "extensions::admission: {}\nreceivers::otlp::protocols::grpc::middlewares: [{id: admission}]"},
 	} {

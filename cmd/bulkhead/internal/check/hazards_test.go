@@ -41,6 +41,9 @@ const (
 	withSpans  = "\n" + traces + "exporters: [span_metrics/tenant]\nservice::pipelines::metrics: {receivers: [span_metrics/tenant], exporters: [debug]}"
 )
 
+// toSpanMetrics sends on the spans of transform's pipeline.
+const toSpanMetrics = "\nservice::pipelines::traces/t::exporters: [spanmetrics]\nconnectors::spanmetrics: {aggregation_temporality: AGGREGATION_TEMPORALITY_DELTA}"
+
 // transform runs the statements, given as a YAML list, in a pipeline of the signal.
 func transform(signal, statements string) string {
 	return fmt.Sprintf("processors::transform: {%s_statements: %s}\nservice::pipelines::%ss/t: {receivers: [otlp], processors: [memory_limiter, transform], exporters: [debug]}",
@@ -70,6 +73,7 @@ var twins = []twin{
 	{check: "queue_over_limit", instance: "otlp_http/vendor", fault: queue + ": {queue_size: 5000}", safe: []string{
 		queue + ": {queue_size: 5000, enabled: False}",
 		queue + ": {queue_size: 5000, wait_for_result: true}",
+		queue + ": {queue_size: 5000, wait_for_result: '${env:NO_SUCH}'}",
 		queue + ": {queue_size: 5000, sizer: items}",
 		queue + ": {queue_size: '${env:NO_SUCH}'}",
 		queue + ": {queue_size: 5000}\nprocessors::batch: {send_batch_size: 100, send_batch_max_size: 100}",
@@ -114,6 +118,7 @@ var twins = []twin{
 	{check: "no_admission", instance: "otlp", level: hazard.Upgrade, fault: grpc + ": {endpoint: '0.0.0.0:4317'}\nreceivers::otlp::protocols::http:", safe: []string{
 		grpc + ": {endpoint: '[::1]:4317'}",
 		grpc + ": {endpoint: 'localhost:${env:NO_SUCH}'}",
+		grpc + ": {endpoint: otlp.sock, transport: unix}",
 		grpc + ": {endpoint: '0.0.0.0:4317', enabled: false}",
 		grpc + ": {endpoint: '0.0.0.0:4317', middlewares: [{id: admission}]}" + withDoor,
 	}},
@@ -137,6 +142,9 @@ var twins = []twin{
 		transform("log", `['set(log.attributes["all"], Substring(Concat([log.severity_text, log.body], ""), 0, 80))']`),
 		transform("log", `['set(log.attributes["all"], Concat([log.severity_text, log.body], ""))', 'truncate_all(log.attributes, 80)']`),
 		transform("log", `['set(log.attributes["all"], Concat([log.severity_text, log.body], ""))', 'delete_key(log.attributes, "all")']`),
+		transform("log", `['set(log.attributes["all"], Concat([log.severity_text, log.body], ""))', 'keep_keys(log.attributes, ["user"])']`),
+		transform("log", `['set(log.attributes["all"], Concat([log.severity_text, log.body], "")) where Len(log.body) < 80']`),
+		transform("log", `[{context: log, conditions: ['Len(body) <= 80'], statements: ['set(attributes["all"], Concat([severity_text, body], ""))']}]`),
 		transform("log", `['set(log.body, Concat([log.severity_text, log.body], ""))', 'set(', '', ')))))']`),
 	}},
 	{
@@ -147,6 +155,27 @@ var twins = []twin{
 			transform("trace", `['set(resource.attributes["seen"], Concat([resource.attributes["seen"], span.name], ",")) where Len(resource.attributes["seen"]) < 4096']`),
 		},
 	},
+	{
+		check: "transform_unbounded_string", instance: "transform",
+		fault: transform("log", `['set(resource.attributes["s"], Concat([resource.attributes["s"], log.body], ",")) where resource.attributes["s"] != nil']`),
+		safe: []string{
+			transform("log", `[{conditions: ['Len(resource.attributes["s"]) < 80'], statements: ['set(resource.attributes["s"], Concat([resource.attributes["s"], log.body], ","))']}]`),
+		},
+	},
+	{
+		// The second statement makes the first run for each span.
+		check: "transform_unbounded_string", instance: "transform",
+		fault: transform("trace", `['set(resource.attributes["s"], Concat([resource.attributes["s"], "eu"], "-"))', 'set(span.attributes["a"], 1)']`),
+		safe: []string{
+			transform("trace", `[{statements: ['set(resource.attributes["s"], Concat([resource.attributes["s"], "eu"], "-"))']}, {statements: ['set(span.attributes["a"], 1)']}]`),
+		},
+	},
+	{
+		check: "transform_unbounded_string", instance: "transform",
+		fault: transform("metric", `['set(datapoint.attributes["id"], Concat(["pid", resource.attributes["process.pid"]], "-"))']`),
+		safe:  []string{transform("metric", `['set(resource.attributes["id"], Concat(["pid", resource.attributes["process.pid"]], "-"))']`)},
+	},
+	{check: "transform_unbounded_string", instance: "transform", fault: transform("trace", `['set(span.name, span.attributes["url.path"])']`) + toSpanMetrics},
 	{check: "transform_unbounded_string", instance: "transform", fault: transform("metric", `['set(datapoint.attributes["id"], UUID())']`), safe: []string{
 		transform("log", `['set(log.attributes["id"], UUID())']`),
 		transform("metric", `['set(datapoint.attributes["hour"], Hour(Now()))']`),
@@ -154,9 +183,8 @@ var twins = []twin{
 	}},
 	{
 		check: "transform_unbounded_string", instance: "transform",
-		fault: transform("trace", `['set(span.name, Format("GET %s", [span.attributes["url.full"]]))']`) + "\nservice::pipelines::traces/t::exporters: [spanmetrics]" +
-			"\nconnectors::spanmetrics: {aggregation_temporality: AGGREGATION_TEMPORALITY_DELTA}",
-		safe: []string{transform("trace", `['set(span.name, Format("GET %s", [span.attributes["url.full"]]))']`)},
+		fault: transform("trace", `['set(span.name, Format("GET %s", [span.attributes["url.full"]]))']`) + toSpanMetrics,
+		safe:  []string{transform("trace", `['set(span.name, Format("GET %s", [span.attributes["url.full"]]))']`)},
 	},
 
 	{check: "batch_in_profiles", instance: "profiles/a", fault: "service::pipelines::profiles/a: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [debug]}", safe: []string{
@@ -174,6 +202,8 @@ var twins = []twin{
 	}},
 	{check: "long_retries", instance: "kafka", fault: "exporters::kafka::retry_on_failure: {max_elapsed_time: 0}\n" + traces + "exporters: [kafka]", safe: []string{
 		"exporters::kafka: {retry_on_failure: {max_elapsed_time: 0}, sending_queue: {sizer: bytes}}\n" + traces + "exporters: [kafka]",
+		"exporters::kafka: {retry_on_failure: {max_elapsed_time: 0}, sending_queue: {sizer: '${env:NO_SUCH}'}}\n" + traces + "exporters: [kafka]",
+		"exporters::kafka::retry_on_failure: {max_elapsed_time: 0, enabled: '${env:NO_SUCH}'}\n" + traces + "exporters: [kafka]",
 		"receivers::otlp::retry_on_failure: {max_elapsed_time: 0}",
 	}},
 	{check: "pprof_exposed", instance: "pprof", fault: "extensions::pprof: {endpoint: ':1777'}" + withPprof, safe: []string{
@@ -191,6 +221,7 @@ var twins = []twin{
 	}},
 	{check: "extension_not_enabled", instance: "otlp", fault: grpc + ": {middlewares: [{id: admission}]}\nextensions::admission:"},
 	{check: "extension_not_enabled", instance: "otlp", fault: grpc + ": {auth: {authenticator: oidc}}"},
+	{check: "extension_not_enabled", instance: "k8s_cluster", fault: "receivers::k8s_cluster: {k8s_leader_elector: k8s_leader_elector}\nextensions::k8s_leader_elector:\n" + traces + "receivers: [k8s_cluster]"},
 	{check: "extension_not_enabled", instance: "otlp_http/vendor", fault: "exporters::otlp_http/vendor::encoding: text_encoding\nextensions::text_encoding:", safe: []string{
 		"exporters::otlp_http/vendor::encoding: json",
 	}},
@@ -230,6 +261,8 @@ func TestAFixKeepsWhatTheFileSays(t *testing.T) {
 		traces + "processors: [batch, '${env:NO_SUCH:-resource}', memory_limiter]":                                  "[memory_limiter, batch, '${env:NO_SUCH:-resource}']",
 		"extensions::pprof: {endpoint: '[::]:${env:NO_SUCH}'}" + withPprof:                                          "endpoint: localhost:${env:NO_SUCH}",
 		grpc + ": {auth: {authenticator: oidc}}\nextensions::oidc:\nservice::extensions: [health_check]":            "[health_check, oidc]",
+		"extensions::pprof: {endpoint: ':${env:NO_SUCH:-1777}'}" + withPprof:                                        "endpoint: localhost:${env:NO_SUCH:-1777}",
+		"service::pipelines::profiles: {receivers: [otlp], processors: [memory_limiter, '${env:NO_SUCH:-batch}']}":  "processors: [memory_limiter]",
 		queue + ": {queue_size: 5000, batch: }":                                                                     "batch:\n        sizer: items",
 		"receivers::hostmetrics/all: {root_path: /host, collection_interval: 9s, scrapers: {process: }}" + withHost: "cappedprocess/all:\n    collection_interval: 9s\n    max_groups: 50\n    max_processes: 100\n    root_path: /host",
 	} {
@@ -237,4 +270,11 @@ func TestAFixKeepsWhatTheFileSays(t *testing.T) {
 		require.Len(t, found, 1, fault)
 		assert.Contains(t, found[0].Fix.Config, want)
 	}
+}
+
+func TestRemoteWriteIsNotToldOfAQueueThatItRefuses(t *testing.T) {
+	found := findings(t, sound+"exporters::prometheusremotewrite::retry_on_failure: {max_elapsed_time: 2h}"+withRemote)
+	require.Len(t, found, 1)
+	assert.Contains(t, found[0].Fix.Text, "`wal`")
+	assert.NotContains(t, found[0].Fix.Text, "sending_queue")
 }

@@ -93,10 +93,12 @@ func hostOf(endpoint effective.Value) (string, bool) {
 	return host, err == nil
 }
 
-func isLoopback(endpoint effective.Value) bool {
+// isLocal reports whether a server listens on loopback or on a Unix socket.
+func isLocal(server effective.Value) bool {
+	endpoint := server.Get("endpoint")
 	host, _ := hostOf(endpoint)
 	address, _ := netip.ParseAddr(host)
-	return host == "localhost" || address.IsLoopback() || strings.HasPrefix(endpoint.Text, "/")
+	return host == "localhost" || address.IsLoopback() || server.Get("transport").Text == "unix" || strings.HasPrefix(endpoint.Text, "/")
 }
 
 func isAllInterfaces(endpoint effective.Value) bool {

@@ -34,7 +34,9 @@ func (c collector) measureQueues() (queues []queue, total int64) {
 }
 
 func queueIsUnknown(in instance) bool {
-	return in.Get("sending_queue", "enabled").Unknown || in.Get("remote_write_queue", "enabled").Unknown
+	sending := in.Get("sending_queue")
+	return sending.Get("enabled").Unknown || sending.Get("sizer").Unknown || sending.Get("wait_for_result").Unknown ||
+		in.Get("remote_write_queue", "enabled").Unknown
 }
 
 func (c collector) queuesOutgrowLimit() bool {
@@ -96,7 +98,7 @@ func longRetries(c collector) []Finding {
 		retry := in.Get("retry_on_failure")
 		key := retry.Get("max_elapsed_time")
 		longest, known := key.Duration()
-		if !known || longest > 0 && longest < time.Hour || !retry.IsOn() || queueIsUnknown(in) {
+		if !known || longest > 0 && longest < time.Hour || !retry.IsOn() || retry.Get("enabled").Unknown || queueIsUnknown(in) {
 			continue
 		}
 		// Long retries are the way to lose nothing, where the backlog is on disk or is known to fit.
@@ -114,12 +116,28 @@ func longRetries(c collector) []Finding {
 			Line:     key.Line,
 			Instance: in.ID,
 			Reason:   "It retries a request " + how + ", and nothing bounds in bytes what waits in memory meanwhile. An outage, or one request that always fails, holds up all that follows.",
-			Fix: Fix{
-				Text:   "Go back to the default. To outlast long outages, keep the retries and give the `sending_queue` a `storage` or `sizer: bytes`.",
-				Drops:  "A request that still fails after five minutes is dropped.",
-				Config: snippet("5m", "exporters", in.ID, "retry_on_failure", "max_elapsed_time"),
-			},
+			Fix:      defaultRetries(in),
 		})
 	}
 	return findings
+}
+
+func defaultRetries(in instance) Fix {
+	settings := map[string]string{"max_elapsed_time": "5m"}
+	// The Collector refuses a wait that is longer than all retries together.
+	for key, byDefault := range map[string]string{"initial_interval": "5s", "max_interval": "30s"} {
+		wait, _ := in.Get("retry_on_failure", key).Duration()
+		if wait > 5*time.Minute {
+			settings[key] = byDefault
+		}
+	}
+	backlog := "the `sending_queue` a `storage` or `sizer: bytes`"
+	if in.Component() == suspect.RemoteWrite {
+		backlog = "the exporter a `wal`"
+	}
+	return Fix{
+		Text:   "Go back to the default. To outlast long outages, keep the retries and give " + backlog + ".",
+		Drops:  "A request that still fails after five minutes is dropped.",
+		Config: snippet(settings, "exporters", in.ID, "retry_on_failure"),
+	}
 }

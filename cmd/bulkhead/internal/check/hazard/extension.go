@@ -21,7 +21,12 @@ func exposedPprof(c collector) []Finding {
 			continue
 		}
 		host, _ := hostOf(endpoint)
-		port := strings.TrimPrefix(endpoint.Text, net.JoinHostPort(host, ""))
+		prefix := net.JoinHostPort(host, "")
+		// A reference in the place of the port stays one.
+		port, isWritten := strings.CutPrefix(endpoint.Raw, prefix)
+		if !isWritten {
+			port = strings.TrimPrefix(endpoint.Text, prefix)
+		}
 		findings = append(findings, Finding{
 			Line:     endpoint.Line,
 			Instance: in.ID,
@@ -78,7 +83,7 @@ func disabledExtensions(c collector) []Finding {
 func (c collector) isExtension(id string) bool { return c.root.Get("extensions", id).IsSet() }
 
 // ambiguousKeys name an extension in some components, and something else in others.
-var ambiguousKeys = []string{"additional_auth", "encoding", "encoding_extension", "extension", "storage", "storage_id"}
+var ambiguousKeys = []string{"additional_auth", "encoding", "encoding_extension", "extension", "k8s_leader_elector", "storage", "storage_id"}
 
 // references lists the ids of extensions in a component's settings. hasStorage says that "storage" at this level is one.
 func (c collector) references(settings effective.Value, hasStorage bool) []effective.Value {

@@ -5,7 +5,6 @@ package hazard
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/suspect"
@@ -42,7 +41,12 @@ func batchedProfiles(c collector) []Finding {
 		if p.signal() != "profiles" || at < 0 {
 			continue
 		}
-		others := slices.DeleteFunc(p.processors.Written(), func(id string) bool { return packageOf(suspect.Processor, id) == suspect.Batch.Name })
+		var others []string
+		for _, id := range p.processors.Children {
+			if packageOf(suspect.Processor, id.Text) != suspect.Batch.Name {
+				others = append(others, id.Raw)
+			}
+		}
 		findings = append(findings, Finding{
 			Line:     p.processors.Children[at].Line,
 			Instance: p.id,

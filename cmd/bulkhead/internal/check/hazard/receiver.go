@@ -40,7 +40,7 @@ func openReceivers(c collector) []Finding {
 	for _, in := range c.instances("otlpreceiver") {
 		var open []string
 		for _, server := range in.Get("protocols").Children {
-			if server.IsOn() && !isLoopback(server.Get("endpoint")) && !c.hasMiddleware(server, admissionPackage) {
+			if server.IsOn() && !isLocal(server) && !c.hasMiddleware(server, admissionPackage) {
 				open = append(open, server.Key)
 			}
 		}

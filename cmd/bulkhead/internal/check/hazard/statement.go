@@ -27,8 +27,8 @@ type statement struct {
 	inputs []string
 	// builds is set if those arguments make a new string.
 	builds bool
-	// conditions are the paths after "where".
-	conditions []string
+	// condition is what follows "where", after the conditions of the statement's group. It has no spaces between tokens.
+	condition string
 }
 
 const quotedPattern = `"(?:\\.|[^"\\])*"`
@@ -44,43 +44,79 @@ var (
 	contexts = []string{"datapoint", "spanevent", "log", "span", "profile", "metric", "scope", "instrumentation_scope", "resource"}
 )
 
-// statementsOf lists those under a key such as "log_statements", which holds statements and groups of them.
+// statementsOf lists those under a key such as "log_statements", which holds groups or plain statements.
 func statementsOf(list effective.Value) []statement {
 	var statements []statement
+	var plain []effective.Value
 	for _, item := range list.Children {
 		if item.Text != "" {
-			statements = append(statements, readStatement(item, ""))
+			plain = append(plain, item)
 		}
-		for _, inner := range item.Get("statements").Children {
-			statements = append(statements, readStatement(inner, item.Get("context").Text))
-		}
+		statements = append(statements, readGroup(item.Get("context").Text, item.Get("conditions").Children, item.Get("statements").Children)...)
+	}
+	// The processor makes one group of all plain statements.
+	return append(statements, readGroup("", nil, plain)...)
+}
+
+func readGroup(context string, conditions, items []effective.Value) []statement {
+	if context == "" {
+		context = inferContext(tokensOf(slices.Concat(conditions, items)...))
+	}
+	group := statement{context: context}
+	group.addCondition(tokensOf(conditions...))
+	statements := make([]statement, len(items))
+	for i, item := range items {
+		statements[i] = group
+		statements[i].read(item)
 	}
 	return statements
 }
 
-func readStatement(v effective.Value, context string) statement {
-	s := statement{Value: v, context: context}
-	tokens := tokenPattern.FindAllString(v.Text, -1)
-	if len(tokens) < 4 {
-		return s
+func tokensOf(values ...effective.Value) []string {
+	var tokens []string
+	for _, v := range values {
+		tokens = append(tokens, tokenPattern.FindAllString(v.Text, -1)...)
 	}
+	return tokens
+}
+
+// inferContext returns the innermost context that a group names. All its statements run in that
+// one, so a statement that names only the resource runs for each span if another names a span.
+func inferContext(tokens []string) string {
 	for _, name := range contexts {
-		if s.context == "" && slices.ContainsFunc(tokens, func(token string) bool { return contextOf(token) == name }) {
-			s.context = name
+		if slices.ContainsFunc(tokens, func(token string) bool { return contextOf(token) == name }) {
+			return name
 		}
+	}
+	return ""
+}
+
+func (s *statement) read(v effective.Value) {
+	s.Value = v
+	tokens := tokensOf(v)
+	if len(tokens) < 4 {
+		return
 	}
 	s.editor = tokens[0]
 	s.written = tokens[2]
 	s.target = s.qualify(tokens[2])
 	arguments := tokens[3:]
 	if at := slices.Index(arguments, "where"); at >= 0 {
-		for _, token := range arguments[at+1:] {
-			s.conditions = append(s.conditions, s.qualify(token))
-		}
+		s.addCondition(arguments[at+1:])
 		arguments = arguments[:at]
 	}
 	s.readArguments(arguments)
-	return s
+}
+
+func (s *statement) addCondition(tokens []string) {
+	var condition strings.Builder
+	for _, token := range tokens {
+		if unicode.IsLower(rune(token[0])) && token != "nil" {
+			token = s.qualify(token)
+		}
+		condition.WriteString(token)
+	}
+	s.condition += condition.String()
 }
 
 func (s *statement) readArguments(tokens []string) {

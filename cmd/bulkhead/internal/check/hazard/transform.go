@@ -56,32 +56,43 @@ func unboundedStrings(c collector) []Finding {
 // judge returns an empty reason if the value that s sets is bounded, by s itself or by a later statement.
 func (s statement) judge(namesSeries bool, later []statement) (reason string, fix Fix) {
 	field, _ := fieldOf(s.target)
-	if field == "cache" || slices.ContainsFunc(later, s.isUndoneBy) {
-		return "", Fix{}
-	}
-	if s.builds && s.writesOutward() && slices.Contains(s.inputs, s.target) && !slices.Contains(s.conditions, s.target) {
-		return fmt.Sprintf("It appends to %s once for each %s, so the string grows with the batch, and is copied each time.", s.target, s.context), Fix{
-			Text:    "Run the statement in the context " + contextOf(s.target) + ", or stop it with this condition, joined by `and` to any that it has.",
+	everNew := slices.IndexFunc(s.inputs, s.isEverNew)
+	long := slices.IndexFunc(s.inputs, s.isLong)
+	// An attribute of a resource is one copy for many items, which costs little.
+	copiesToEach := s.builds && field == "attributes" && !s.writesOutward()
+	switch {
+	case field == "cache":
+	case s.appendsForEachItem():
+		reason = fmt.Sprintf("It appends to %s once for each %s, so the string grows with the batch, and is copied each time.", s.target, s.context)
+		fix = Fix{
+			Text: fmt.Sprintf("If it needs nothing of the %s, give it a group of its own with `context: %s`. "+
+				"Or else stop it with this condition, joined by `and` to any that it has.", s.context, contextOf(s.target)),
 			Config:  fmt.Sprintf("where (%[1]s == nil or Len(%[1]s) < %[2]d)", s.written, longestValue),
 			Example: true,
 		}
-	}
-	if i := slices.IndexFunc(s.inputs, s.isEverNew); i >= 0 && namesSeries {
-		return fmt.Sprintf("It puts %s into %s. Each new value is a new series, in the components after it and in the backend.", s.inputs[i], s.target),
-			Fix{Text: "Take " + s.inputs[i] + " out of the value, or use one with few values in its place, such as a route or a program's name."}
-	}
-	// An attribute of a resource is one copy for many items, which costs little.
-	copiesToEach := s.builds && field == "attributes" && !s.writesOutward()
-	if i := slices.IndexFunc(s.inputs, isLong); i >= 0 && copiesToEach && s.inputs[i] != s.target && !slices.ContainsFunc(later, s.isCutBy) {
+	case everNew >= 0 && namesSeries:
+		reason = fmt.Sprintf("It puts %s into %s. Each new value is a new series, in the components after it and in the backend.", s.inputs[everNew], s.target)
+		fix.Text = "Take " + s.inputs[everNew] + " out of the value, or use one with few values in its place, such as a route or a program's name."
+	case long >= 0 && copiesToEach && !slices.ContainsFunc(later, s.isCutBy):
 		attributes, _, _ := strings.Cut(s.written, "[")
-		return fmt.Sprintf("It copies %s, which can have any length, into %s of each item, after memory_limiter has let the data in.", s.inputs[i], s.target), Fix{
+		reason = fmt.Sprintf("It copies %s, which can have any length, into %s of each item, after memory_limiter has let the data in.", s.inputs[long], s.target)
+		fix = Fix{
 			Text:    "Add this statement after it.",
 			Drops:   fmt.Sprintf("Each of those attributes is cut to %d bytes.", longestValue),
 			Config:  fmt.Sprintf("- truncate_all(%s, %d)", attributes, longestValue),
 			Example: true,
 		}
 	}
-	return "", Fix{}
+	if reason == "" || slices.ContainsFunc(later, s.isUndoneBy) {
+		return "", Fix{}
+	}
+	return reason, fix
+}
+
+// appendsForEachItem takes any test of the target to stop the growth, except the test that it is set.
+func (s statement) appendsForEachItem() bool {
+	isStopped := strings.Count(s.condition, s.target) > strings.Count(s.condition, s.target+"!=nil")
+	return s.builds && s.writesOutward() && slices.Contains(s.inputs, s.target) && !isStopped
 }
 
 // writesOutward reports whether many items write to one resource or scope.
@@ -96,28 +107,40 @@ func (s statement) setsIdentity() bool {
 	return field == "attributes" || s.target == "metric.name"
 }
 
-// isEverNew leaves out a plain copy of an attribute, which is how one is renamed or moved.
+// isEverNew reports whether the input would give the target more values than there were series before.
 func (s statement) isEverNew(input string) bool {
 	field, key := fieldOf(input)
-	return slices.Contains(generators, input) || slices.Contains(everNewFields, field) ||
-		s.builds && field == "attributes" && slices.Contains(everNewKeys, key)
+	if field != "attributes" {
+		return slices.Contains(generators, input) || slices.Contains(everNewFields, field)
+	}
+	targetField, _ := fieldOf(s.target)
+	// A plain copy is how an attribute is renamed or moved, and one beside the target already tells the series apart.
+	isMoved := targetField == "attributes" && (!s.builds || contextOf(input) == contextOf(s.target))
+	return !isMoved && slices.Contains(everNewKeys, key)
 }
 
-func isLong(input string) bool {
+// isLong reports whether the statement makes another copy of an input that can have any length.
+func (s statement) isLong(input string) bool {
+	if input == s.target || strings.Contains(s.condition, "Len("+input+")<") {
+		return false
+	}
 	field, key := fieldOf(input)
 	return key == "" && slices.Contains(longFields, field) || field == "attributes" && slices.Contains(longKeys, key)
 }
 
 // isUndoneBy reports whether a later statement rewrites or deletes the value that s sets.
 func (s statement) isUndoneBy(later statement) bool {
+	_, key := fieldOf(s.target)
+	editsMap := strings.HasPrefix(s.target, later.target+"[")
 	switch later.editor {
 	case "replace_pattern", "replace_match":
 		return later.target == s.target
 	case "set":
-		return later.target == s.target && len(later.conditions) == 0 && !slices.Contains(later.inputs, s.target)
+		return later.target == s.target && later.condition == "" && !slices.Contains(later.inputs, s.target)
 	case "delete_key":
-		_, key := fieldOf(s.target)
-		return strings.HasPrefix(s.target, later.target+"[") && strings.Contains(later.Text, `"`+key+`"`)
+		return editsMap && strings.Contains(later.Text, `"`+key+`"`)
+	case "keep_keys":
+		return editsMap && !strings.Contains(later.Text, `"`+key+`"`)
 	}
 	return false
 }
