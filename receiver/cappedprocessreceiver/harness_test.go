@@ -5,6 +5,7 @@ package cappedprocessreceiver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"unicode/utf8"
@@ -76,7 +77,8 @@ func loadConfig(text string) (*Config, error) {
 	if err := conf.Unmarshal(cfg); err != nil {
 		return nil, err
 	}
-	return cfg, confmap.Validate(cfg)
+	// The function that validates each part of a config has moved between Collector releases, so we name the parts.
+	return cfg, errors.Join(cfg.Validate(), cfg.ControllerConfig.Validate())
 }
 
 // harness is a started scraper that the test drives, with its logs, telemetry and statuses.

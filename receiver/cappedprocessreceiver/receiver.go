@@ -7,10 +7,12 @@ import (
 	"context"
 	"time"
 
+	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/receiver"
 	"go.opentelemetry.io/collector/receiver/receiverhelper"
+	"go.opentelemetry.io/collector/scraper"
 	"go.opentelemetry.io/collector/scraper/scraperhelper"
 	"go.uber.org/zap"
 
@@ -40,6 +42,9 @@ func newReceiver(cfg *Config, set receiver.Settings, next consumer.Metrics) (rec
 	observed, err := consumer.NewMetrics(func(ctx context.Context, md pmetric.Metrics) error {
 		// The controller passes on an empty batch when a scrape has failed. That batch has no markers, so its delivery tells us nothing.
 		failedScrape := md.ResourceMetrics().Len() == 0
+		if failedScrape && s.stopping.Load() {
+			return nil
+		}
 		err := next.ConsumeMetrics(ctx, md)
 		if !failedScrape {
 			s.sent.noteDelivery(err)
@@ -53,7 +58,10 @@ func newReceiver(cfg *Config, set receiver.Settings, next consumer.Metrics) (rec
 	// expired context to the pipeline, which would drop what a late scrape has.
 	controllerConfig := cfg.ControllerConfig
 	controllerConfig.Timeout = 0
-	controller, err := scraperhelper.NewMetricsController(&controllerConfig, set, observed, scraperhelper.AddMetricsScraper(metadata.Type, s))
+	// AddMetricsScraper would make this factory, but older Collector releases have it under another name.
+	create := func(context.Context, scraper.Settings, component.Config) (scraper.Metrics, error) { return s, nil }
+	factory := scraper.NewFactory(metadata.Type, nil, scraper.WithMetrics(create, metadata.MetricsStability))
+	controller, err := scraperhelper.NewMetricsController(&controllerConfig, set, observed, scraperhelper.AddFactoryWithConfig(factory, nil))
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +69,7 @@ func newReceiver(cfg *Config, set receiver.Settings, next consumer.Metrics) (rec
 }
 
 func (r *processReceiver) Shutdown(ctx context.Context) error {
+	r.scraper.stopping.Store(true)
 	// The controller waits for the scrape in progress, however long it takes. We give up on that scrape only
 	// while it is reading the host. Once it is in the pipeline, a retry may still deliver its data.
 	timer := time.AfterFunc(shutdownWait, r.scraper.abandon)

@@ -144,6 +144,24 @@ func TestTheEmptyBatchOfAFailedScrapeDoesNotStandForRefusedMarkers(t *testing.T)
 	})
 }
 
+func TestShutdownWaitsForASlowPipelineOnce(t *testing.T) {
+	// An older controller that has both a tick and a stop waiting picks one at random, so one try could pass by luck.
+	for range 20 {
+		synctest.Test(t, func(t *testing.T) {
+			var batches int
+			slow, err := consumer.NewMetrics(func(context.Context, pmetric.Metrics) error {
+				batches++
+				time.Sleep(time.Minute)
+				return nil
+			})
+			require.NoError(t, err)
+			r, _ := startReceiver(t, "collection_interval: 1s\nstale_markers: false", sourcetest.NewHost(), slow)
+			require.NoError(t, r.Shutdown(t.Context()))
+			assert.Equal(t, 1, batches)
+		})
+	}
+}
+
 // closeRecorder tells when its source has been closed.
 type closeRecorder struct {
 	source.Source

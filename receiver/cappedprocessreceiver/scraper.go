@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
@@ -38,6 +39,9 @@ type processScraper struct {
 	scanner   *scanner // nil once it has been abandoned
 	lists     matchLists
 	abandoned chan struct{}
+	// stopping is set at shutdown. An older controller may start further scrapes if one ran over its interval,
+	// and a pipeline that waits for a dead backend would hold up the shutdown once more for each.
+	stopping atomic.Bool
 
 	sent sentSeries
 }
@@ -86,6 +90,9 @@ func (s *processScraper) Shutdown(context.Context) error {
 }
 
 func (s *processScraper) ScrapeMetrics(ctx context.Context) (pmetric.Metrics, error) {
+	if s.stopping.Load() {
+		return pmetric.NewMetrics(), nil
+	}
 	var md pmetric.Metrics
 	err := catchPanic(func() error {
 		now := time.Now()
@@ -142,6 +149,7 @@ func (s *processScraper) scan(ctx context.Context, now time.Time) (*census.Repor
 			s.health.logOnce(zap.ErrorLevel, "A read below 'root_path' does not return. No processes are reported until it does", zap.Error(errStalled))
 		case <-s.abandoned:
 			s.scanner = nil
+			s.logger.Warn("Shutting down without the scrape in progress, which has not returned. A read below 'root_path' may be stalled", zap.Duration("waited", shutdownWait))
 			return nil, errAbandoned
 		}
 	}
@@ -149,7 +157,6 @@ func (s *processScraper) scan(ctx context.Context, now time.Time) (*census.Repor
 
 func (s *processScraper) handleFailure(ctx context.Context, err error) (pmetric.Metrics, error) {
 	if errors.Is(err, errAbandoned) {
-		s.logger.Warn("Shutting down without the scrape in progress, which has not returned. A read below 'root_path' may be stalled", zap.Duration("waited", shutdownWait))
 		return pmetric.NewMetrics(), nil
 	}
 	if panicked, ok := errors.AsType[*panicError](err); ok {
