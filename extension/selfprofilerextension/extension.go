@@ -23,10 +23,9 @@ import (
 )
 
 var (
-	_ extensioncapabilities.PipelineWatcher        = (*profiler)(nil)
-	_ extensioncapabilities.ComponentStatusWatcher = (*profiler)(nil)
-	_ extensioncapabilities.ConfigSnapshotWatcher  = (*profiler)(nil)
-	_ extensioncapabilities.Dependent              = (*profiler)(nil)
+	_ extensioncapabilities.PipelineWatcher       = (*profiler)(nil)
+	_ extensioncapabilities.ConfigSnapshotWatcher = (*profiler)(nil)
+	_ extensioncapabilities.Dependent             = (*profiler)(nil)
 )
 
 // profiler is the extension. Each of its jobs has a goroutine, so that a snapshot
@@ -198,6 +197,12 @@ func (p *profiler) NotReady() error {
 	// If it is late, Shutdown waits for it too, since the end of the process would cut it short.
 	p.tasks = append(p.tasks, snapshot)
 	return nil
+}
+
+// ComponentStatusChanged is what a collector before v0.165.0 calls in place of Changed. Naming either
+// interface would tie the module to some releases, so only the end-to-end tests show that they are called.
+func (p *profiler) ComponentStatusChanged(source *componentstatus.InstanceID, event *componentstatus.Event) {
+	p.Changed(source, event)
 }
 
 // Changed runs under the collector's status lock, so it only sets labels or wakes a job. A panic
