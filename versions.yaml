@@ -16,6 +16,7 @@ module-sets:
 
 excluded-modules:
   - github.com/bulkhead-otel/bulkhead/internal/e2e
+  - github.com/bulkhead-otel/bulkhead/internal/e2e/collectors/leakextension
   - github.com/bulkhead-otel/bulkhead/internal/tools
   # What OCB writes into _build.
   - go.opentelemetry.io/collector/cmd/builder

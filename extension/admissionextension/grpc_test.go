@@ -14,8 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.opentelemetry.io/collector/component/componenttest"
-	"go.opentelemetry.io/collector/config/configgrpc"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -23,6 +21,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/encoding"
+	_ "google.golang.org/grpc/encoding/gzip" // Registers gzip, as configgrpc does.
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/mem"
@@ -54,7 +53,7 @@ func (c *countingCompressor) Decompress(r io.Reader) (io.Reader, error) {
 	return encoding.GetCompressor("gzip").Decompress(r)
 }
 
-// testServer is a real configgrpc server behind the extension, with OTLP, health checks and a stream that echoes.
+// testServer is a real gRPC server behind the extension, with OTLP, health checks and a stream that echoes.
 type testServer struct {
 	ptraceotlp.UnimplementedGRPCServer
 	conn  *grpc.ClientConn
@@ -78,12 +77,17 @@ var echoStream = grpc.StreamDesc{StreamName: "Echo", ClientStreams: true, Server
 	}
 }}
 
-func (h *harness) serveGRPC(options ...configgrpc.ToServerOption) *testServer {
+// serveGRPC applies the middlewares as configgrpc does. Before v0.158.0 that module requires the Collector's root module,
+// which in our go.mod would break builds of later releases with ambiguous imports. The end-to-end tests use the real one.
+func (h *harness) serveGRPC(extra ...grpc.ServerOption) *testServer {
+	var options []grpc.ServerOption
+	for _, middleware := range h.middlewares {
+		added, err := middleware.GetGRPCServerOptions(h.t.Context(), h.GetExtensions())
+		require.NoError(h.t, err)
+		options = append(options, added...)
+	}
 	s := &testServer{}
-	cfg := configgrpc.NewDefaultServerConfig()
-	cfg.Middlewares = h.middlewares
-	server, err := cfg.ToServer(h.t.Context(), h.GetExtensions(), componenttest.NewNopTelemetrySettings(), options...)
-	require.NoError(h.t, err)
+	server := grpc.NewServer(append(options, extra...)...)
 	ptraceotlp.RegisterGRPCServer(server, s)
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
 	server.RegisterService(&grpc.ServiceDesc{ServiceName: "test", Streams: []grpc.StreamDesc{echoStream}}, nil)
@@ -281,7 +285,7 @@ func TestGRPCStreamThatEndsWhileAMessageIsEstimatedGivesItsShareBack(t *testing.
 
 func TestGRPCServerWithItsOwnCodecIsAdmittedBySize(t *testing.T) {
 	h := start(t, "{}")
-	s := h.serveGRPC(configgrpc.WithGrpcServerOption(grpc.ForceServerCodecV2(encoding.GetCodecV2("proto"))))
+	s := h.serveGRPC(grpc.ForceServerCodecV2(encoding.GetCodecV2("proto")))
 	require.NoError(t, s.export(deadline(t), emptySpans(3)))
 	assert.Equal(t, int64(3), s.spans.Load())
 	assert.Equal(t, int64(1), h.stats().Admitted)
@@ -291,7 +295,7 @@ func TestGRPCSecondMessageOfAUnaryCallIsNotKept(t *testing.T) {
 	h := start(t, "{}")
 	handler := newGRPCHandler(h.admission)
 	h.middlewares = nil
-	s := h.serveGRPC(configgrpc.WithGrpcServerOption(grpc.StatsHandler(handler)), configgrpc.WithGrpcServerOption(grpc.ForceServerCodecV2(handler.codec)))
+	s := h.serveGRPC(grpc.StatsHandler(handler), grpc.ForceServerCodecV2(handler.codec))
 	stream := s.openExport(deadline(t), t)
 	message := wrapperspb.Bytes(nil)
 	require.NoError(t, errors.Join(stream.SendMsg(message), stream.SendMsg(message)))

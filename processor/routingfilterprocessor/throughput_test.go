@@ -84,6 +84,11 @@ func compare[B rules.Batch, C, P, O any, F ~func(context.Context, B) error, G ~f
 	require.Equal(t, want, got)
 
 	wantMetrics, gotMetrics := standardMetrics(t, plainTelemetry), standardMetrics(t, telemetry)
+	require.NotEmpty(t, gotMetrics)
+	if rules.SignalOf[B]() == rules.Profiles && len(wantMetrics) == 0 {
+		// An older processorhelper does not count profiles. Ours are compared in the run against the newest release.
+		return
+	}
 	require.Len(t, gotMetrics, len(wantMetrics))
 	for name, m := range wantMetrics {
 		options := []metricdatatest.Option{metricdatatest.IgnoreTimestamp()}
@@ -105,6 +110,5 @@ func standardMetrics(t *testing.T, telemetry *componenttest.Telemetry) map[strin
 			}
 		}
 	}
-	require.NotEmpty(t, found)
 	return found
 }

@@ -82,11 +82,15 @@ func types(request pprofile.Profiles) (names []string) {
 	return names
 }
 
-func firstAttributes(t *testing.T, request pprofile.Profiles) map[string]any {
+func firstAttributes(request pprofile.Profiles) map[string]any {
 	dict := request.Dictionary()
-	attributes, err := pprofile.FromAttributeIndices(dict.AttributeTable(), profilesOf(request).At(0).Samples().At(0), dict)
-	require.NoError(t, err)
-	return attributes.AsRaw()
+	attributes := map[string]any{}
+	// pprofile.FromAttributeIndices would do this, but its results differ between Collector releases.
+	for _, i := range profilesOf(request).At(0).Samples().At(0).AttributeIndices().All() {
+		attribute := dict.AttributeTable().At(int(i))
+		attributes[dict.StringTable().At(int(attribute.KeyStrindex()))] = attribute.Value().AsRaw()
+	}
+	return attributes
 }
 
 // stored is a run with one snapshot for each profile. A nil profile is a snapshot that retention has deleted.
@@ -189,7 +193,7 @@ func TestSamplesNameTheirRunAndKeepOnlyStringLabels(t *testing.T) {
 	onResource := map[string]any{"bulkhead.run.outcome": "running", "bulkhead.snapshot.trigger": "memory", "bulkhead.profile.kind": "heap"}
 	maps.Copy(onSamples, identity)
 	maps.Copy(onResource, identity)
-	assert.Equal(t, onSamples, firstAttributes(t, requests[0]))
+	assert.Equal(t, onSamples, firstAttributes(requests[0]))
 	assert.Equal(t, onResource, requests[0].ResourceProfiles().At(0).Resource().Attributes().AsRaw())
 
 	id := profilesOf(requests[0]).At(0).ProfileID()
@@ -251,7 +255,7 @@ func TestALargeProfileIsSentWholeInSmallParts(t *testing.T) {
 		assert.Less(t, new(pprofile.ProtoMarshaler).ProfilesSize(request), maxRequestBytes*5/4)
 		ids[profilesOf(request).At(0).ProfileID()] = true
 		if i > 0 {
-			assert.Equal(t, fmt.Sprint(i+1), firstAttributes(t, request)["bulkhead.profile.part"])
+			assert.Equal(t, fmt.Sprint(i+1), firstAttributes(request)["bulkhead.profile.part"])
 		}
 	}
 	assert.Len(t, ids, len(requests))

@@ -85,7 +85,9 @@ func TestDrillInstallFromTags(t *testing.T) {
 		w.write(folder+"/alone.go", fmt.Sprintf("package alone\nimport c %q\nvar _ = c.NewFactory\n", module))
 		w.run("go", "-C", folder, "mod", "tidy")
 		w.run("go", "-C", folder, "build")
-		assert.Contains(t, w.run("go", "-C", folder, "list", "-m", "go.opentelemetry.io/collector/component"), " v1.71.0", "%s raises the Collector", folder)
+		const component = "go.opentelemetry.io/collector/component"
+		required := w.run("go", "-C", filepath.Join("origin", strings.TrimPrefix(module, root)), "list", "-m", component)
+		assert.Equal(t, required, w.run("go", "-C", folder, "list", "-m", component), "%s raises the Collector", folder)
 		if folder == "selfprofilerextension" {
 			assert.NotRegexp(t, "ottl|bbolt", w.run("go", "-C", folder, "list", "-deps"))
 		}

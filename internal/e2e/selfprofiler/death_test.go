@@ -79,7 +79,7 @@ func TestAPanicIsACrashWithItsTraceback(t *testing.T) {
 	run := onlyRun(t, dir)
 	assert.Equal(t, profilestore.Crashed, run.Outcome)
 	assert.Contains(t, run.Traceback, "panic: the leak extension panics on purpose")
-	assert.Contains(t, run.Traceback, "leakextension/leak.go")
+	assert.Regexp(t, `leakextension\S*/leak.go`, run.Traceback)
 
 	next := profiled(t, dir, "").Start(t)
 	next.WaitLog(diedLine)

@@ -17,12 +17,13 @@ type window struct {
 // newestTested is the last Collector release that the components are tested with.
 const newestTested release = 166
 
+// windows is held equal to the go.mod files and to the table in docs/install.md by tests.
 var windows = []window{
-	{"extension/admissionextension", "extensions", 160, nil},
-	{"extension/selfprofilerextension", "extensions", 160, []string{"internal/profilestore"}},
-	{"receiver/cappedprocessreceiver", "receivers", 160, nil},
-	{"receiver/selfprofilerreceiver", "receivers", 165, []string{"internal/profilestore"}},
-	{"processor/ringclassifierprocessor", "processors", 165, []string{"internal/ringstore", "internal/rules"}},
-	{"processor/routingfilterprocessor", "processors", 165, []string{"internal/rules"}},
-	{"connector/routingfilterconnector", "connectors", 165, []string{"internal/rules"}},
+	{"extension/admissionextension", "extensions", 155, nil},
+	{"extension/selfprofilerextension", "extensions", 155, []string{"internal/profilestore"}},
+	{"receiver/cappedprocessreceiver", "receivers", 124, nil},
+	{"receiver/selfprofilerreceiver", "receivers", 155, []string{"internal/profilestore"}},
+	{"processor/ringclassifierprocessor", "processors", 163, []string{"internal/ringstore", "internal/rules"}},
+	{"processor/routingfilterprocessor", "processors", 163, []string{"internal/rules"}},
+	{"connector/routingfilterconnector", "connectors", 163, []string{"internal/rules"}},
 }
