@@ -7,19 +7,21 @@ export RAPID_SEED ?= 1
 
 TOOLS ?= $(CURDIR)/.tools
 BUILDER_CONFIG ?= cmd/otelcol-bulkhead/builder-config.yaml
+# The newest release that the components are tested with.
+COLLECTOR := v0.166.0
 # The longest that one folder of drills may take.
 TIMEOUT := 3h
 export PATH := $(TOOLS):$(PATH)
 
 RELEASED := $(patsubst %/go.mod,%,$(filter-out _build/% internal/e2e/% internal/tools/%,$(wildcard */*/go.mod)))
-MODULES ?= $(RELEASED) internal/e2e internal/tools
+MODULES ?= $(RELEASED) internal/e2e internal/e2e/collectors/leakextension internal/tools
 SOURCES := $(shell find $(RELEASED) -type f -not -name '*_test.go' -not -name '*.md' -not -path '*/testdata/*')
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 
 # STRICT=1 runs tests as CI does: a skip fails unless it is in .ci/allowed-skips. It needs jq.
 ifeq ($(STRICT),1)
 GO_TEST := $(CURDIR)/.ci/go-test
-test-unit test-e2e: $(TOOLS)/gotestsum
+test-unit test-e2e try-collector: $(TOOLS)/gotestsum
 else
 GO_TEST := go test
 endif
@@ -32,7 +34,7 @@ e2e = cd internal/e2e && $(GO_TEST) -p 1 -count 1 $(1) ./$(ONLY)...
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: build run test test-unit test-e2e bench drill drill-oom-kill drill-packages demo-oom soak \
+.PHONY: build run test test-unit test-e2e try-collector bench drill drill-oom-kill drill-packages demo-oom soak \
 	generate check-generated lint vet tidy check-tidy check-versions check-api cross release dist clean
 
 build: bin/otelcol-bulkhead bin/bulkhead
@@ -49,10 +51,14 @@ test: test-unit test-e2e
 
 # RACE=1 adds the race detector, which needs a C compiler.
 test-unit:
-	$(call each,$(filter-out internal/e2e,$(MODULES)),$(if $(filter 1,$(RACE)),CGO_ENABLED=1 $(GO_TEST) -race,$(GO_TEST)) ./...)
+	$(call each,$(filter-out internal/e2e%,$(MODULES)),$(if $(filter 1,$(RACE)),CGO_ENABLED=1 $(GO_TEST) -race,$(GO_TEST)) ./...)
 
 test-e2e: build
 	$(call e2e,)
+
+# COLLECTOR=oldest tries each component at the release that its go.mod requires.
+try-collector: bin/bulkhead
+	@GO_TEST='$(GO_TEST)' scripts/try-collector.sh '$(COLLECTOR)'
 
 bench: build
 	$(call e2e,-v -timeout 2h -run '^$$' -bench '^BenchmarkPeer$(NAME)' -benchtime 1x)

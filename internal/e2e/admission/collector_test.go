@@ -59,10 +59,12 @@ func TestDoorClosesBehindADeadBackendAndOpensAgain(t *testing.T) {
 	g.WaitLog("Refusing all requests")
 	// The door may open once more as the last requests end, until the queue has taken that room too.
 	rig.Until(t, "the door to be closed", func() bool { return g.metric("admission_closed") == 1 })
-	rig.Until(t, "a snapshot of the refusal", func() bool {
-		found, err := filepath.Glob(filepath.Join(profiles, "*", "*-admission*"))
-		require.NoError(t, err)
-		return len(found) > 0
+	t.Run("status", func(t *testing.T) {
+		rig.Until(t, "a snapshot of the refusal", func() bool {
+			found, err := filepath.Glob(filepath.Join(profiles, "*", "*-admission*"))
+			require.NoError(t, err)
+			return len(found) > 0
+		})
 	})
 
 	queued := l.accepted.Load()

@@ -49,10 +49,11 @@ func startPeer(tb testing.TB, setup rig.Setup, interval time.Duration, settings 
 
 func start(tb testing.TB, setup rig.Setup, receiver string, interval time.Duration, settings string) *collector {
 	sink := rig.NewSink(tb)
+	// The oldest Collector that the receiver supports knows the exporter only as otlphttp.
 	setup.Config = fmt.Sprintf(`
 receivers: {%s: {collection_interval: %s, initial_delay: 0s, %s}}
-exporters: {otlp_http: {endpoint: %q}}
-service: {pipelines: {metrics: {receivers: [%[1]s], exporters: [otlp_http]}}}
+exporters: {otlphttp: {endpoint: %q}}
+service: {pipelines: {metrics: {receivers: [%[1]s], exporters: [otlphttp]}}}
 `, receiver, interval, settings, sink.URL)
 	return &collector{Collector: setup.Start(tb), tb: tb, sink: sink}
 }

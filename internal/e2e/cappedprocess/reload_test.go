@@ -68,22 +68,29 @@ func (l lastValues) add(md pmetric.Metrics) {
 }
 
 func TestNoSeriesOutlivesAReloadOrAStop(t *testing.T) {
-	const seats, rollups = 10, 2
+	requireSeriesEnd(t, 1, rig.Setup{Config: "service: {pipelines: {metrics: {receivers: [cappedprocess]}}}"})
+}
+
+func TestNoSeriesOfTheAgentExampleOutlivesAReloadOrAStop(t *testing.T) {
+	// Every ring is thinned and the batch is large, so the markers must get through both.
+	requireSeriesEnd(t, 2, rig.Setup{
+		Config:  rig.Example(t, "agent.yaml"),
+		Overlay: "processors: {ringclassifier: {rings: {ring_3: {interval: 2s}, ring_4: {interval: 2s}, ring_5: {interval: 2s}}}}",
+		Env:     []string{"STATE_DIRECTORY=" + t.TempDir()},
+	})
+}
+
+func requireSeriesEnd(t *testing.T, rollups int, setup rig.Setup) {
+	const seats = 10
 	processes := newIdlers(t, 2*seats)
 	sink := rig.NewSink(t)
-	// Every ring is thinned and the batch is large, so the markers must get through both.
-	c := rig.Setup{
-		Config: rig.Example(t, "agent.yaml"),
-		Overlay: fmt.Sprintf(`
+	setup.Overlay += fmt.Sprintf(`
 receivers:
   cappedprocess: {collection_interval: 100ms, initial_delay: 0s, scrape_process_delay: 0s, max_processes: %d, max_processes_per_group: 0, include: {names: [cp-idle]}}
-processors:
-  ringclassifier: {rings: {ring_3: {interval: 2s}, ring_4: {interval: 2s}, ring_5: {interval: 2s}}}
-exporters: {otlp_http: {endpoint: %q, sending_queue: {num_consumers: 1}}}
-service: {pipelines: {metrics: {exporters: [otlp_http]}}}
-`, seats, sink.URL),
-		Env: []string{"STATE_DIRECTORY=" + t.TempDir()},
-	}.Start(t)
+exporters: {otlphttp: {endpoint: %q, sending_queue: {num_consumers: 1}}}
+service: {pipelines: {metrics: {exporters: [otlphttp]}}}
+`, seats, sink.URL)
+	c := setup.Start(t)
 
 	backend := lastValues{}
 	awaitEverySeat := func() []string {

@@ -217,14 +217,10 @@ service:
 }
 
 func TestFiguresAndLabelsNameTheExporterWhoseBackendIsDown(t *testing.T) {
-	requireInstanceIsNamed(t, rig.Binary(t, "otelcol-bulkhead"))
-}
-
-func requireInstanceIsNamed(t *testing.T, binary string) {
 	dir, otlp, backend := t.TempDir(), rig.Endpoint(t), rig.NewSink(t)
 	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
 	defer down.Close()
-	rig.Setup{Binary: binary, Args: []string{"--feature-gates=service.profilesSupport"}, Config: fmt.Sprintf(`
+	rig.Setup{Args: []string{"--feature-gates=service.profilesSupport"}, Config: fmt.Sprintf(`
 extensions: {%s}
 receivers: {otlp: {protocols: {http: {endpoint: %q}}}, selfprofiler: {directory: %q, poll_interval: 100ms}}
 exporters: {otlp_http/up: {endpoint: %q}, otlp_http/vendor: {endpoint: %q, sending_queue: {queue_size: 500}}}

@@ -19,10 +19,6 @@ import (
 )
 
 func TestAReloadThatEndsTheCollectorIsADeath(t *testing.T) {
-	requireFailedReloads(t, rig.Binary(t, "otelcol-bulkhead"))
-}
-
-func requireFailedReloads(t *testing.T, binary string) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer taken.Close()
@@ -41,7 +37,7 @@ service:
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			good := rig.Setup{Binary: binary, Config: fmt.Sprintf(`
+			good := rig.Setup{Config: fmt.Sprintf(`
 extensions: {%s}
 receivers: {otlp: {protocols: {http: {endpoint: %q}}}}
 exporters: {otlp_http: {endpoint: %q}}
