@@ -1,7 +1,7 @@
 // Copyright The Bulkhead Authors
 // SPDX-License-Identifier: Apache-2.0
 
-// Package report says why a run ended and which component held the memory, as
+// Package report says why a run ended and which component allocated the memory, as
 // text, JSON, log fields or a page.
 //
 // Every string in a Report is free of control characters, whatever the store holds.
@@ -89,7 +89,7 @@ type Suspect struct {
 	// Component is the Go package, and Title the name in a config.
 	Component string `json:"component"`
 	Title     string `json:"title"`
-	// Instance is the id in the config of the component that holds the memory, if the evidence singles one
+	// Instance is the id in the config of the component that allocated the memory, if the evidence singles one
 	// out. If HeldDownstream, that is the holder's id. Otherwise Candidates are the ids that it may be.
 	Instance   string   `json:"instance,omitempty"`
 	Candidates []string `json:"candidates,omitempty"`
