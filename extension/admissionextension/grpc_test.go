@@ -5,7 +5,6 @@ package admissionextension
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
 	"sync"
@@ -220,8 +219,10 @@ func TestGRPCCallThatNeverEndsItsSideGivesItsShareBack(t *testing.T) {
 	h := start(t, "{}")
 	stream := h.serveGRPC().openExport(deadline(t), t)
 	require.NoError(t, stream.SendMsg(wrapperspb.Bytes(nil)))
-	assert.Equal(t, codes.Canceled, status.Code(stream.RecvMsg(&wrapperspb.BytesValue{})))
+	// Before v1.84, gRPC serves the call without waiting for the client's end.
+	assert.Contains(t, []codes.Code{codes.Canceled, codes.OK}, status.Code(stream.RecvMsg(&wrapperspb.BytesValue{})))
 	assert.Equal(t, int64(1), h.stats().Admitted)
+	h.await("the share to be given back", func(s policy.Stats) bool { return s.InFlight == [2]int64{} })
 }
 
 func TestGRPCHealthChecksPassAClosedDoorAndStreamsOutlastIt(t *testing.T) {
@@ -298,8 +299,12 @@ func TestGRPCSecondMessageOfAUnaryCallIsNotKept(t *testing.T) {
 	s := h.serveGRPC(grpc.StatsHandler(handler), grpc.ForceServerCodecV2(handler.codec))
 	stream := s.openExport(deadline(t), t)
 	message := wrapperspb.Bytes(nil)
-	require.NoError(t, errors.Join(stream.SendMsg(message), stream.SendMsg(message)))
-	require.ErrorContains(t, stream.RecvMsg(message), "multiple request messages")
+	require.NoError(t, stream.SendMsg(message))
+	// Before v1.84, gRPC serves the first message and reads no other, so the call may have ended already.
+	_ = stream.SendMsg(message)
+	if err := stream.RecvMsg(message); err != nil {
+		require.ErrorContains(t, err, "multiple request messages")
+	}
 	h.await("the message to be dropped", func(policy.Stats) bool {
 		handler.codec.mu.Lock()
 		defer handler.codec.mu.Unlock()
