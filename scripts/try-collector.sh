@@ -22,9 +22,9 @@ declare -A tests=(
 	[connector/routingfilterconnector]="routingfilter ."
 )
 # The stock components that those tests need.
-stock=("$core"/{receiver/otlpreceiver,processor/{batch,memorylimiter}processor,exporter/otlphttpexporter})
+stock=("$core"/{receiver/otlpreceiver,processor/{batch,memorylimiter}processor,exporter/{debug,nop,otlphttp}exporter})
 # These are added only for the extensions, whose tests are the widest, as not all of them resolve at each release.
-stock_for_extensions=("$core"/exporter/{nop,otlp}exporter "$contrib"/{extension/pprofextension,processor/{filter,resource}processor}
+stock_for_extensions=("$core"/exporter/otlpexporter "$contrib"/{extension/pprofextension,processor/{filter,resource}processor}
 	"$contrib"/{connector/spanmetricsconnector,exporter/prometheusremotewriteexporter})
 # These tests run examples that are written for the reference collector.
 needs_reference='GatewayExample|AgentExample'
