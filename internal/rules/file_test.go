@@ -4,6 +4,7 @@
 package rules_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -95,6 +96,19 @@ func TestBadRulesFileIsRefusedByItsLine(t *testing.T) {
 		_, problem := compileFile(t, content)
 		assert.Contains(t, problem, want)
 	}
+}
+
+// The decoder would write a message for each pair of equal keys, which for a large file is more than a collector's memory.
+func TestRulesFileWithManyKeysGetsOneMessage(t *testing.T) {
+	_, problem := compileFile(t, "- name: a\n"+strings.Repeat("  action: drop\n", 100))
+	assert.Equal(t, `'logs::rules_file': rules.yaml: line 3: mapping key "action" already defined at line 2`, problem)
+
+	var keys strings.Builder
+	for i := range 5001 {
+		fmt.Fprintf(&keys, "    k%d: 1\n", i)
+	}
+	_, problem = compileFile(t, "- limit:\n"+keys.String())
+	assert.Equal(t, `'logs::rules_file': rules.yaml: line 2: this mapping has more than the limit of 5000 keys`, problem)
 }
 
 func TestRulesFileMustBeAFileAndStandAlone(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/bulkhead-otel/bulkhead/internal/rules/errtext"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/yamlkeys"
 )
 
 const maxBytes = 16 << 20
@@ -113,7 +114,7 @@ func parseList(content []byte) (*yaml.Node, error) {
 			return nil, fmt.Errorf("line %d: a rule must be a map, with keys such as `name` and `conditions`", n.Line)
 		}
 	}
-	return lists[0], nil
+	return lists[0], yamlkeys.Check(lists[0])
 }
 
 // Entry is one rule of a file.

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/configfile"
+	"github.com/bulkhead-otel/bulkhead/internal/rules/yamlkeys"
 )
 
 // moduleLists are the keys of a builder config that hold lists of modules.
@@ -63,7 +64,10 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 	if err := yaml.Unmarshal(data, &document); err != nil {
 		return nil, err
 	}
-	// Decoding refuses a repeated key, and aliases that loop or expand without bound.
+	if err := yamlkeys.Check(&document); err != nil {
+		return nil, err
+	}
+	// Decoding refuses aliases that loop or expand without bound.
 	if err := document.Decode(new(any)); err != nil {
 		return nil, err
 	}

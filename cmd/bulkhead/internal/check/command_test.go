@@ -114,6 +114,7 @@ func TestBadInputIsNotAFinding(t *testing.T) {
 		{"config: {color: red}", "", "there is no 'service::pipelines'"},
 		{sound + "targets: [" + strings.Repeat("a,", 50_000) + "]", "", "over 50000 values"},
 		{sound + many.String(), "", "over 2000 components and pipelines"},
+		{"dist: {name: a}\n" + many.String() + strings.ReplaceAll(many.String(), "/", "/a") + strings.ReplaceAll(many.String(), "/", "/b"), "", "limit of 5000 keys"},
 		{sound, "--memory-limit 512", "without a unit is in bytes"},
 		{sound, "--memory-limit lots", "not a size"},
 		{sound, "--ignore pprof", `there is no check "pprof"`},

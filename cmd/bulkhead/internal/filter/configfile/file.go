@@ -18,6 +18,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/bulkhead-otel/bulkhead/internal/rules/yamlkeys"
 )
 
 // File is a parsed file and the edits made to it so far.
@@ -73,6 +75,9 @@ func (f *File) documents(text string) (tops []*yaml.Node, err error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
+			return nil, f.blameTemplate(text, f.syntaxError(err))
+		}
+		if err := yamlkeys.Check(&doc); err != nil {
 			return nil, f.blameTemplate(text, f.syntaxError(err))
 		}
 		// Decoding refuses aliases that loop or that expand without bound. Lookup would otherwise follow them.

@@ -4,6 +4,8 @@
 package configfile
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,6 +31,20 @@ func TestParseNamesTheCauseAndTheLine(t *testing.T) {
 		_, err := Parse("c.yaml", []byte(text))
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestAMappingHasUpTo5000Keys(t *testing.T) {
+	var keys strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&keys, "  k%d: 1\n", i)
+	}
+	_, err := Parse("c.yaml", []byte("a:\n"+keys.String()))
+	require.NoError(t, err)
+
+	_, err = Parse("c.yaml", []byte("a:\n"+keys.String()+"  one_more: 1\n"))
+	require.EqualError(t, err, "c.yaml:2: this mapping has more than the limit of 5000 keys")
+	_, err = Parse("c.yaml", []byte("a: |\n  service: {pipelines: {}}\n"+keys.String()))
+	require.EqualError(t, err, "c.yaml:2: this mapping has more than the limit of 5000 keys")
 }
 
 func TestTemplateGetsAMessageThatSaysToRenderIt(t *testing.T) {

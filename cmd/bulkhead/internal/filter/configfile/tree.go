@@ -48,8 +48,16 @@ func Entries(n *yaml.Node) []Entry {
 			merged = append(merged, Entries(value)...)
 		}
 	}
+	if merged == nil {
+		return entries
+	}
+	taken := map[string]bool{}
+	for _, e := range entries {
+		taken[e.Key.Value] = true
+	}
 	for _, m := range merged {
-		if !slices.ContainsFunc(entries, func(e Entry) bool { return e.Key.Value == m.Key.Value }) {
+		if !taken[m.Key.Value] {
+			taken[m.Key.Value] = true
 			entries = append(entries, m)
 		}
 	}
