@@ -92,6 +92,7 @@ extraManifests:
     kind: Service
     metadata:
       name: gateway-pods
+      namespace: "{{ .Release.Namespace }}"
     spec:
       clusterIP: None
       selector:

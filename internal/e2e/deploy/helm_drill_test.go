@@ -43,6 +43,11 @@ func TestDrillDeployHelmRendered(t *testing.T) {
 	}
 	t.Log("rendered with", rendered.statefulSets[0].Labels["helm.sh/chart"])
 
+	// "helm install" fills in a missing namespace, but "helm template | kubectl apply" would take the current one.
+	for _, s := range rendered.services {
+		assert.Equal(t, "bulkhead", s.Namespace, s.Name)
+	}
+
 	m := readManifests(t)
 	for _, role := range roles {
 		e := rendered.effect(t, role)
