@@ -43,6 +43,7 @@ func newReceiver(cfg *Config, set receiver.Settings, next consumer.Metrics) (rec
 		// The controller passes on an empty batch when a scrape has failed. That batch has no markers, so its delivery tells us nothing.
 		failedScrape := md.ResourceMetrics().Len() == 0
 		if failedScrape && s.stopping.Load() {
+			// A scrape that was skipped at shutdown is empty too, and must not wait for a slow pipeline.
 			return nil
 		}
 		err := next.ConsumeMetrics(ctx, md)
