@@ -146,7 +146,6 @@ func (g *guest) outcomes() string {
 }
 
 func TestDebianGuestByHand(t *testing.T) {
-
 	g := boot(t, withPackages(t), checkout(t))
 	table := rig.NewTable(t, "The unit, installed by hand")
 	g.startServices()
