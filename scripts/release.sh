@@ -26,6 +26,9 @@ git grep -lz -F "$root/" -- '*go.mod' '*.yaml' '*.md' |
 perl -pi -e "s{^(\s+version: )$old}{\${1}$version}" versions.yaml
 perl -pi -e "s{^(\s+version: ).*}{\${1}${version#v}}" cmd/otelcol-bulkhead/builder-config.yaml
 perl -pi -e "s{^(const version = \")$old}{\${1}$version}" $cli/main.go
+# The image's tag follows its name, or in Helm values stands on the next line.
+git grep -lz -F otelcol-bulkhead -- examples docs |
+	xargs -0 perl -0pi -e "s{(otelcol-bulkhead(?::|\n +tag: ))${old#v}}{\${1}${version#v}}g"
 git diff --quiet || git commit --quiet --all --message "Release $version"
 
 # "go install" refuses a module with replace lines, so the CLI's tag is on a side commit without them.

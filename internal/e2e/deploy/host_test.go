@@ -48,6 +48,22 @@ func TestDockerfileFitsTheCheckout(t *testing.T) {
 	assert.Equal(t, imageUser(t), strings.Replace(only(t, dockerfile, `.*install -d .* -o (\d+ -g \d+) /skeleton`+state), " -g ", ":", 1))
 }
 
+// This fails after a release that has left a tag behind.
+func TestImageTagsAreThePacksVersion(t *testing.T) {
+	root := rig.Root(t)
+	find := func(pattern string, files ...string) (found []string) {
+		for _, file := range files {
+			text, err := os.ReadFile(filepath.Join(root, file))
+			require.NoError(t, err)
+			found = append(found, rig.Captures(pattern, string(text))...)
+		}
+		return found
+	}
+	files := append(rig.Docs(t, root), rig.Glob(t, root, "examples/*/*")...)
+	tags := find(`otelcol-bulkhead(?::|\s+tag: )(\d\S*)`, files...)
+	assert.Equal(t, find(`version: v(\S+)`, "versions.yaml"), slices.Compact(tags))
+}
+
 // The drill of the services shows that the manifest's privileges are enough.
 func TestDockerCommandHasThePrivilegesOfTheDaemonSet(t *testing.T) {
 	blocks := rig.CodeBlocks(t, filepath.Join(rig.Root(t), "docs", "deploy.md"), "sh")
