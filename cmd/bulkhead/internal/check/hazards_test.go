@@ -145,6 +145,7 @@ var twins = []twin{
 		transform("log", `['set(log.attributes["all"], Concat([log.severity_text, log.body], ""))', 'keep_keys(log.attributes, ["user"])']`),
 		transform("log", `['set(log.attributes["all"], Concat([log.severity_text, log.body], "")) where Len(log.body) < 80']`),
 		transform("log", `[{context: log, conditions: ['Len(body) <= 80'], statements: ['set(attributes["all"], Concat([severity_text, body], ""))']}]`),
+		transform("log", `[{context: log, conditions: ['flags == 1'], statements: ['set(attributes["all"], Concat([body], ""))', 'set(attributes["all"], "")']}]`),
 		transform("log", `['set(log.body, Concat([log.severity_text, log.body], ""))', 'set(', '', ')))))']`),
 	}},
 	{

@@ -27,8 +27,9 @@ type statement struct {
 	inputs []string
 	// builds is set if those arguments make a new string.
 	builds bool
-	// condition is what follows "where", after the conditions of the statement's group. It has no spaces between tokens.
-	condition string
+	// condition is what follows "where", and groupCondition has the conditions of the statement's group.
+	// Neither has spaces between tokens.
+	condition, groupCondition string
 }
 
 const quotedPattern = `"(?:\\.|[^"\\])*"`
@@ -63,7 +64,7 @@ func readGroup(context string, conditions, items []effective.Value) []statement 
 		context = inferContext(tokensOf(slices.Concat(conditions, items)...))
 	}
 	group := statement{context: context}
-	group.addCondition(tokensOf(conditions...))
+	group.groupCondition = group.readCondition(tokensOf(conditions...))
 	statements := make([]statement, len(items))
 	for i, item := range items {
 		statements[i] = group
@@ -102,13 +103,13 @@ func (s *statement) read(v effective.Value) {
 	s.target = s.qualify(tokens[2])
 	arguments := tokens[3:]
 	if at := slices.Index(arguments, "where"); at >= 0 {
-		s.addCondition(arguments[at+1:])
+		s.condition = s.readCondition(arguments[at+1:])
 		arguments = arguments[:at]
 	}
 	s.readArguments(arguments)
 }
 
-func (s *statement) addCondition(tokens []string) {
+func (s *statement) readCondition(tokens []string) string {
 	var condition strings.Builder
 	for _, token := range tokens {
 		if unicode.IsLower(rune(token[0])) && token != "nil" {
@@ -116,7 +117,12 @@ func (s *statement) addCondition(tokens []string) {
 		}
 		condition.WriteString(token)
 	}
-	s.condition += condition.String()
+	return condition.String()
+}
+
+// countInConditions counts a text in the statement's own condition and in those of its group.
+func (s *statement) countInConditions(text string) int {
+	return strings.Count(s.condition, text) + strings.Count(s.groupCondition, text)
 }
 
 func (s *statement) readArguments(tokens []string) {

@@ -91,8 +91,8 @@ func (s statement) judge(namesSeries bool, later []statement) (reason string, fi
 
 // appendsForEachItem takes any test of the target to stop the growth, except the test that it is set.
 func (s statement) appendsForEachItem() bool {
-	isStopped := strings.Count(s.condition, s.target) > strings.Count(s.condition, s.target+"!=nil")
-	return s.builds && s.writesOutward() && slices.Contains(s.inputs, s.target) && !isStopped
+	appends := s.builds && s.writesOutward() && slices.Contains(s.inputs, s.target)
+	return appends && s.countInConditions(s.target) == s.countInConditions(s.target+"!=nil")
 }
 
 // writesOutward reports whether many items write to one resource or scope.
@@ -121,11 +121,9 @@ func (s statement) isEverNew(input string) bool {
 
 // isLong reports whether the statement makes another copy of an input that can have any length.
 func (s statement) isLong(input string) bool {
-	if input == s.target || strings.Contains(s.condition, "Len("+input+")<") {
-		return false
-	}
 	field, key := fieldOf(input)
-	return key == "" && slices.Contains(longFields, field) || field == "attributes" && slices.Contains(longKeys, key)
+	long := key == "" && slices.Contains(longFields, field) || field == "attributes" && slices.Contains(longKeys, key)
+	return long && input != s.target && s.countInConditions("Len("+input+")<") == 0
 }
 
 // isUndoneBy reports whether a later statement rewrites or deletes the value that s sets.
@@ -136,13 +134,18 @@ func (s statement) isUndoneBy(later statement) bool {
 	case "replace_pattern", "replace_match":
 		return later.target == s.target
 	case "set":
-		return later.target == s.target && later.condition == "" && !slices.Contains(later.inputs, s.target)
+		return later.target == s.target && later.runsWherever(s) && !slices.Contains(later.inputs, s.target)
 	case "delete_key":
 		return editsMap && strings.Contains(later.Text, `"`+key+`"`)
 	case "keep_keys":
 		return editsMap && !strings.Contains(later.Text, `"`+key+`"`)
 	}
 	return false
+}
+
+// runsWherever reports whether s has no condition but those of the other statement.
+func (s statement) runsWherever(other statement) bool {
+	return (s.condition == "" || s.condition == other.condition) && (s.groupCondition == "" || s.groupCondition == other.groupCondition)
 }
 
 func (s statement) isCutBy(later statement) bool {
