@@ -91,7 +91,7 @@ func (a *analysis) describeHeapProfiles() {
 		a.addUnknown("There is no readable heap profile, so no component can be named for its memory.")
 		return
 	case base.path == "":
-		a.addUnknown("There is one readable heap profile, so the suspects show all that they held, not what they gained.")
+		a.addUnknown("There is one readable heap profile, so the suspects show all the live heap that they allocated, not what they gained.")
 	default:
 		a.addEvidence("The heap profile went from %s%s to %s%s.", text.Bytes(base.Total), atTime(base.Time), text.Bytes(last.Total), atTime(last.Time))
 	}

@@ -115,7 +115,7 @@ func (r *Run) writeSuspects(out io.Writer) {
 	switch {
 	case len(r.Suspects) == 0:
 	case r.Profiles.HeapBase == "":
-		fmt.Fprintln(out, "\nComponents, by the heap that they held")
+		fmt.Fprintln(out, "\nComponents, by the live heap that they allocated")
 	case r.blames():
 		fmt.Fprintln(out, "\nSuspects, by the growth of their heap")
 	default:

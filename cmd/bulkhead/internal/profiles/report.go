@@ -18,8 +18,8 @@ import (
 func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report SOURCE | BEFORE AFTER",
-		Short: "Say how each run ended, which component held the memory, and what to change",
-		Long: `Say how each run ended, which component held the memory, and what to change.
+		Short: "Say how each run ended, which component allocated the memory, and what to change",
+		Long: `Say how each run ended, which component allocated the memory, and what to change.
 
 The text shows the status, the run that best explains it, and a line for each
 of the others. A damaged file is named, and the rest is still reported.
