@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -57,7 +58,10 @@ func TestDebianGuestDocker(t *testing.T) {
 	g.checkConfirms(table, commands["kernel_log"], "(otelcol-bulkhea)")
 	check(table, "kill: rings kept, with their times", maps.EqualFunc(rings, g.ledgerRings("bin/bulkhead", ringsDB), time.Time.Equal))
 
-	g.run("docker rm --force otelcol; docker volume rm otelcol-state")
+	g.run("docker stop otelcol")
+	check(table, "the report, while the collector is down", strings.Contains(g.run(documented(t, "# Docker")), "otlp_http/down"))
+
+	g.run("docker rm otelcol; docker volume rm otelcol-state")
 	unprivileged := regexp.MustCompile(`(?m)^ +--user .*\n`).ReplaceAllString(documented(t, "docker run -d"), "")
 	// A new host name tells this container's series from those of the last.
 	g.run("hostname plain; " + unprivileged)

@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -50,6 +51,8 @@ func boot(t *testing.T, folders ...string) *guest {
 		"-drive", "file="+work+"/files.tar,format=raw,if=virtio", "-serial", "file:"+work+"/console", "-serial", "stdio")
 	qemu.Dir = disk
 	qemu.Stderr = os.Stderr
+	// A test that times out runs no cleanup, and the guest never ends by itself.
+	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	requests, err := qemu.StdinPipe()
 	require.NoError(t, err)
 	answers, err := qemu.StdoutPipe()
@@ -164,14 +167,20 @@ func checkout(t *testing.T) string {
 	return dir
 }
 
-// withPackages returns a folder with the packages of v0.1.0, and those of v0.1.1 in its folder next. Both have the same binaries.
+// withPackages returns a folder with the packages of v0.2.0-rc.1, and those of v0.2.0 in its folder next.
+// Both have the same binaries, and the later config has one more line.
 func withPackages(t *testing.T) string {
-	binaries := filepath.Join(checkout(t), "bin")
-	dir := t.TempDir()
-	require.NoError(t, os.Mkdir(filepath.Join(dir, "next"), 0o755))
-	for version, folder := range map[string]string{"v0.1.0": ".", "v0.1.1": "next"} {
-		output := filepath.Join(dir, folder, "bulkhead_"+version+"_linux_amd64")
-		rig.Output(t, exec.Command(filepath.Join(rig.Root(t), "packaging", "build.sh"), binaries, version, "amd64", output))
+	source := checkout(t)
+	rig.Output(t, exec.Command("cp", "-R", filepath.Join(rig.Root(t), "packaging"), filepath.Join(rig.Root(t), "LICENSE"), source))
+	build := func(version, folder string) {
+		require.NoError(t, os.MkdirAll(folder, 0o755))
+		output := filepath.Join(folder, "bulkhead_"+version+"_linux_amd64")
+		rig.Output(t, exec.Command(filepath.Join(source, "packaging", "build.sh"), filepath.Join(source, "bin"), version, "amd64", output))
 	}
+
+	dir := t.TempDir()
+	build("v0.2.0-rc.1", dir)
+	rig.Output(t, exec.Command("sed", "-i", "1i # This line is new.", filepath.Join(source, "examples", "agent.yaml")))
+	build("v0.2.0", filepath.Join(dir, "next"))
 	return dir
 }

@@ -23,12 +23,30 @@ const (
 	environment = "/etc/otelcol-bulkhead/environment"
 	state       = "/var/lib/otelcol-bulkhead"
 
+	enablingLink = "/etc/systemd/system/multi-user.target.wants/" + unit + ".service"
+
 	readyLine = "Everything is ready"
 	diedLine  = "An earlier run of the collector died"
+
+	// keepEdits answers dpkg's question about an edited file that the package changes too.
+	keepEdits = " --option Dpkg::Options::=--force-confold"
 )
 
 func (g *guest) property(name string) string {
 	return g.run("systemctl show --value --property " + name + " " + unit)
+}
+
+// checkUnit compares whether the unit is enabled and whether it runs.
+func (g *guest) checkUnit(table *rig.Table, what, want string) {
+	checkEqual(table, what, g.property("UnitFileState")+", "+g.property("ActiveState"), want)
+}
+
+// runWithoutSystemd hides the running systemd from a command, as a chroot or the build of an image does.
+func (g *guest) runWithoutSystemd(command string) {
+	g.t.Helper()
+	output := g.run("unshare --mount sh -ec 'mount -t tmpfs tmpfs /run; " + command + "' 2>&1")
+	assert.NotContains(g.t, output, "not been booted with systemd")
+	g.run("systemctl daemon-reload")
 }
 
 // unitLog is a command that prints what the unit's present process has logged.
@@ -59,10 +77,11 @@ func TestDebianGuestDeb(t *testing.T) {
 	table := rig.NewTable(t, "The deb under systemd")
 	table.Note("guest", g.run(`echo "Debian $(cat /etc/debian_version), Linux $(uname -r), $(systemctl --version | sed -n 1p)"`))
 	g.startServices()
-	install := documented(t, "apt install")
+	install := documented(t, "apt install") + keepEdits
 
 	g.run(install)
-	checkEqual(table, "install: the unit", g.property("UnitFileState")+", "+g.property("ActiveState"), "enabled, active")
+	g.checkUnit(table, "install: the unit", "enabled, active")
+	checkEqual(table, "install: mode of the environment file", g.run("stat --format '%a %U' "+environment), "600 root")
 	g.awaitReady(1)
 	g.run(documented(t, "systemctl restart"))
 	pid := g.awaitReady(1)
@@ -93,9 +112,10 @@ func TestDebianGuestDeb(t *testing.T) {
 
 	edits := g.edits()
 	g.run("cd next; " + install)
-	checkEqual(table, "upgrade: version", g.run("dpkg-query --show --showformat '${Version}' "+unit), "0.1.1")
+	checkEqual(table, "upgrade: version", g.run("dpkg-query --show --showformat '${Version}' "+unit), "0.2.0")
 	check(table, "upgrade: restarts the unit", g.awaitReady(1) != pid)
 	check(table, "upgrade: keeps edits and rings", g.edits() == edits && ringsKept())
+	check(table, "upgrade: the new config is beside the edited one", g.exists(configFile+".dpkg-dist"))
 	assert.NotContains(t, g.run(unitLog), diedLine)
 
 	g.run("apt-get remove --yes " + unit)
@@ -106,10 +126,18 @@ func TestDebianGuestDeb(t *testing.T) {
 	check(table, "install again: runs, with the rings", ringsKept())
 
 	g.run("systemctl disable --now " + unit + "; cd next; " + install)
-	checkEqual(table, "upgrade of a disabled unit", g.property("UnitFileState")+", "+g.property("ActiveState"), "disabled, inactive")
+	g.checkUnit(table, "upgrade of a disabled unit", "disabled, inactive")
 
 	g.run("systemctl enable --now " + unit + "; apt-get purge --yes " + unit)
 	checkEqual(table, "purge: files left", fmt.Sprintf("%q", g.run("find /etc /usr/bin /usr/lib/systemd /usr/share/doc /var/lib -name '*bulkhead*'")), `""`)
+
+	g.runWithoutSystemd(install)
+	g.checkUnit(table, "install without systemd", "enabled, inactive")
+	g.run(`printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d; cd next; ` + install)
+	g.checkUnit(table, "upgrade where policy-rc.d forbids a start", "enabled, inactive")
+	g.run("rm /usr/sbin/policy-rc.d")
+	g.runWithoutSystemd("dpkg --purge " + unit)
+	check(table, "purge without systemd: disables the unit", !g.exists(enablingLink))
 }
 
 // Debian's rpm runs the package's scripts as that of any other system would.
@@ -122,22 +150,29 @@ func TestDebianGuestRPM(t *testing.T) {
 	install := documented(t, "rpm --upgrade") + " --nodeps"
 
 	g.run(install)
-	checkEqual(table, "install: the unit", g.property("UnitFileState")+", "+g.property("ActiveState"), "disabled, inactive")
+	g.checkUnit(table, "install: the unit", "disabled, inactive")
 	g.run(documented(t, "systemctl restart"))
 	pid := g.awaitReady(1)
 
 	g.writeOutageConfig(configFile)
 	edits := g.edits()
 	g.run("cd next; " + install)
-	checkEqual(table, "upgrade: version", g.run("rpm --query --queryformat '%{VERSION}' "+unit), "0.1.1")
+	checkEqual(table, "upgrade: version", g.run("rpm --query --queryformat '%{VERSION}' "+unit), "0.2.0")
 	check(table, "upgrade: restarts the unit, which stays enabled", g.awaitReady(1) != pid && g.property("UnitFileState") == "enabled")
 	check(table, "upgrade: keeps edits", g.edits() == edits)
+	check(table, "upgrade: the new config is beside the edited one", g.exists(configFile+".rpmnew"))
 	checkEqual(table, "upgrade: runs in the state", g.outcomes(), "running clean")
 
 	g.run("rpm --erase " + unit)
 	checkEqual(table, "remove: the unit", g.property("LoadState")+", "+g.property("ActiveState"), "not-found, inactive")
 	check(table, "remove: keeps edits and state", g.exists(configFile+".rpmsave") && g.exists(environment+".rpmsave") && g.exists(state+"/rings.db"))
-	check(table, "remove: disables the unit", !g.exists("/etc/systemd/system/multi-user.target.wants/"+unit+".service"))
+	check(table, "remove: disables the unit", !g.exists(enablingLink))
+
+	g.run("rm -r /etc/systemd/system-preset")
+	g.runWithoutSystemd(install)
+	g.checkUnit(table, "install without systemd, where presets enable", "enabled, inactive")
+	g.runWithoutSystemd("rpm --erase " + unit)
+	check(table, "remove without systemd: disables the unit", !g.exists(enablingLink))
 }
 
 // outcomes lists how the unit's runs ended, newest first.
@@ -166,8 +201,7 @@ func TestDebianGuestByHand(t *testing.T) {
 
 	edits := g.edits()
 	g.run("systemctl disable --now " + unit + "; rm /etc/systemd/system/" + unit + ".service /usr/local/bin/{otelcol-,}bulkhead")
-	// The option answers dpkg's question about the edited file.
-	g.run(documented(t, "apt install") + " --option Dpkg::Options::=--force-confold")
+	g.run(documented(t, "apt install") + keepEdits)
 	checkEqual(table, "then the deb: program", g.run("readlink /proc/"+g.awaitReady(1)+"/exe"), "/usr/bin/otelcol-bulkhead")
 	checkEqual(table, "then the deb: runs in the state", g.outcomes(), "running clean clean")
 	check(table, "then the deb: keeps edits", g.edits() == edits)
