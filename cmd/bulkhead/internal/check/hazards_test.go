@@ -6,6 +6,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -247,6 +248,21 @@ func TestEachHazardIsFoundAndItsSafeTwinsAreNot(t *testing.T) {
 		})
 	}
 	assert.Len(t, covered, len(hazard.Checks()))
+}
+
+// A copy of the group's condition for each statement would take 200 MiB here.
+func TestStatementsShareTheConditionsOfTheirGroup(t *testing.T) {
+	condition := `'log.body == "` + strings.Repeat("a", 1<<20) + `"'`
+	allocated := func(statements int) int64 {
+		group := "[{conditions: [" + condition + "], statements: [" + strings.Repeat(`'set(log.flags, 1) where true',`, statements) + "]}]"
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		assert.Empty(t, findings(t, sound+transform("log", group), "--memory-limit", "1Gi"))
+		runtime.ReadMemStats(&after)
+		return int64(after.TotalAlloc - before.TotalAlloc)
+	}
+	// The bound leaves room for the race detector, under which regexp allocates far more.
+	assert.Less(t, allocated(201)-allocated(1), int64(128<<20))
 }
 
 func TestQueuesThatFitAloneAreSummedAndTheLargestAreNamed(t *testing.T) {
