@@ -21,7 +21,7 @@ for platform in "$@"; do
 	builder --config cmd/otelcol-bulkhead/builder-config.yaml
 	mv "_build/otelcol-bulkhead/otelcol-bulkhead$exe" "$stage"
 	go build -C cmd/bulkhead -ldflags '-s -w' -o "$stage/bulkhead$exe" .
-	git archive HEAD LICENSE README.md docs examples '*/README.md' | tar -x -C "$stage"
+	git archive HEAD LICENSE docs examples '*.md' | tar -x -C "$stage"
 	tar -czf "dist/$name.tar.gz" -C _build/dist "$name"
 	if [[ $GOOS == linux ]]; then
 		packaging/build.sh "$stage" "$version" "$GOARCH" "dist/$name"

@@ -51,6 +51,10 @@ func TestDrillInstallFromTheArchives(t *testing.T) {
 		w.run("mkdir", folder)
 		w.run("tar", "-xzf", "origin/dist/bulkhead_v0.7.1_"+kind+".tar.gz", "--strip-components=1", "-C", folder)
 	}
+	sums := w.run("cat", "origin/dist/SHA256SUMS")
+	for _, format := range []string{"deb", "rpm"} {
+		assert.Contains(t, sums, "bulkhead_v0.7.1_linux_"+runtime.GOARCH+"."+format)
+	}
 	w.run("rm", "-rf", "origin")
 
 	assert.Contains(t, w.run("binaries/bulkhead", "version"), "bulkhead v0.7.1 ")
