@@ -8,6 +8,7 @@
 // The apidiff command compares a type of another package by its name alone. So it would miss
 // a field that an aliased internal type loses, and object when such a type only moves.
 // This program has the apidiff library compare those types as the public package's own.
+// It compiles the new checkout with dependencies no older than the old one's, as a user who upgrades does.
 package main
 
 import (
@@ -23,6 +24,7 @@ import (
 	"strings"
 
 	"golang.org/x/exp/apidiff"
+	"golang.org/x/mod/modfile"
 	"golang.org/x/tools/go/packages"
 )
 
@@ -57,7 +59,7 @@ func incompatibleChanges(oldCheckout, newCheckout string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		after, err := load(filepath.Join(newCheckout, folder))
+		after, err := loadAsUpgrade(filepath.Join(newCheckout, folder), filepath.Join(oldCheckout, folder))
 		if err != nil {
 			return nil, err
 		}
@@ -89,8 +91,44 @@ func publicPackages(checkout string) ([]string, error) {
 	return slices.Compact(folders), err
 }
 
-func load(dir string) (*types.Package, error) {
-	loaded, err := packages.Load(&packages.Config{Dir: dir, Mode: packages.NeedName | packages.NeedTypes}, ".")
+// loadAsUpgrade loads the module in dir with the requirements of the module in oldDir added to its own.
+// The Collector moves its types between releases, which would otherwise count as our changes.
+func loadAsUpgrade(dir, oldDir string) (*types.Package, error) {
+	module, err := readGoMod(dir)
+	if err != nil {
+		return nil, err
+	}
+	old, err := readGoMod(oldDir)
+	if err != nil {
+		return nil, err
+	}
+	// Of two lines for one module, Go takes the higher version.
+	for _, r := range old.Require {
+		module.AddNewRequire(r.Mod.Path, r.Mod.Version, true)
+	}
+	scratch, err := os.MkdirTemp("", "apicheck")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	merged := filepath.Join(scratch, "go.mod")
+	if err := os.WriteFile(merged, modfile.Format(module.Syntax), 0o600); err != nil {
+		return nil, err
+	}
+	return load(dir, "-mod=mod", "-modfile="+merged)
+}
+
+func readGoMod(dir string) (*modfile.File, error) {
+	name := filepath.Join(dir, "go.mod")
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	return modfile.Parse(name, data, nil)
+}
+
+func load(dir string, flags ...string) (*types.Package, error) {
+	loaded, err := packages.Load(&packages.Config{Dir: dir, BuildFlags: flags, Mode: packages.NeedName | packages.NeedTypes}, ".")
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}

@@ -17,9 +17,20 @@ func checkout(t *testing.T, replacements ...string) string {
 	replacer := strings.NewReplacer(replacements...)
 	files := fstest.MapFS{}
 	for name, text := range map[string]string{
-		"filter/go.mod": "module " + repository + "filter\ngo 1.26.0",
+		"filter/go.mod": "module " + repository + `filter
+			go 1.26.0
+			require example.com/conf v1.1.0 // required
+			replace example.com/conf v1.0.0 => ../testdata/older
+			replace example.com/conf v1.1.0 => ../testdata/newer`,
+		"testdata/older/go.mod":           "module example.com/conf",
+		"testdata/older/conf.go":          "package conf\ntype Conf struct{}",
+		"testdata/newer/go.mod":           "module example.com/conf\ngo 1.26.0",
+		"testdata/newer/conf.go":          "package conf\nimport \"example.com/conf/internal\"\ntype Conf = internal.Conf",
+		"testdata/newer/internal/conf.go": "package internal\ntype Conf struct{}",
 		"filter/config.go": `package filter
 			import "` + repository + `filter/internal/rules"
+			import "example.com/conf"
+			func Unmarshal(*conf.Conf) {}
 			type Config = rules.Table[rules.Rule]
 			func NewFactory() {}`,
 		"filter/internal/rules/table.go": `package rules
@@ -49,6 +60,8 @@ func TestOnlyWhatBreaksAUserIsReported(t *testing.T) {
 		{"an internal type is renamed", "Table", "List", nil},
 		{"a type that users cannot reach changes", "Size", "Length", nil},
 		{"a field is added", "Name string;", "Name, Note string;", nil},
+		{"a dependency is lowered to before it moved a type", "v1.1.0 // required", "v1.0.0", nil},
+		{"a parameter changes", "*conf.Conf", "conf.Conf", []string{"filter: Unmarshal: changed from func(*example.com/conf.Conf) to func(example.com/conf.Conf)"}},
 		{"a function goes", "NewFactory", "New", []string{"filter: NewFactory: removed"}},
 		{"a field goes", "Name", "Title", []string{"filter: Rule.Name: removed"}},
 		{"a field of a generic type goes", "Rules", "All", []string{"filter: Table.Rules: removed"}},
