@@ -22,7 +22,7 @@ func (p *profiler) Dependencies() []component.ID {
 	if !p.cfg.HTTP.HasValue() || !p.cfg.HTTP.Get().Auth.HasValue() {
 		return nil
 	}
-	return []component.ID{p.cfg.HTTP.Get().Auth.Get().Config.AuthenticatorID}
+	return []component.ID{p.cfg.HTTP.Get().Auth.Get().Config.AuthenticatorID} //nolint:staticcheck // Later releases do not embed Config.
 }
 
 // newServer returns nil if the config has none. It opens no file and no port.
