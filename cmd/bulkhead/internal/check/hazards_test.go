@@ -250,6 +250,12 @@ func TestEachHazardIsFoundAndItsSafeTwinsAreNot(t *testing.T) {
 	assert.Len(t, covered, len(hazard.Checks()))
 }
 
+func TestASecondDefaultDoesNotUndoTheFirst(t *testing.T) {
+	const unset = ` where log.attributes["all"] == nil`
+	statements := `['set(log.attributes["all"], Concat([log.body], ""))` + unset + `', 'set(log.attributes["all"], "none")` + unset + `']`
+	assert.Len(t, findings(t, sound+transform("log", statements), "--memory-limit", "1Gi"), 1)
+}
+
 // A copy of the group's condition for each statement would take 200 MiB here.
 func TestStatementsShareTheConditionsOfTheirGroup(t *testing.T) {
 	condition := `'log.body == "` + strings.Repeat("a", 1<<20) + `"'`

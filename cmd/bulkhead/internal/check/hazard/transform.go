@@ -134,7 +134,8 @@ func (s statement) isUndoneBy(later statement) bool {
 	case "replace_pattern", "replace_match":
 		return later.target == s.target
 	case "set":
-		return later.target == s.target && later.runsWherever(s) && !slices.Contains(later.inputs, s.target)
+		// A condition on the target may no longer hold once s has set it.
+		return later.target == s.target && later.runsWherever(s) && later.countInConditions(s.target) == 0 && !slices.Contains(later.inputs, s.target)
 	case "delete_key":
 		return editsMap && strings.Contains(later.Text, `"`+key+`"`)
 	case "keep_keys":
