@@ -18,6 +18,7 @@ import (
 	"io/fs"
 	"log"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -93,6 +94,7 @@ func publicPackages(checkout string) ([]string, error) {
 
 // loadAsUpgrade loads the module in dir with the requirements of the module in oldDir added to its own.
 // The Collector moves its types between releases, which would otherwise count as our changes.
+// The old module keeps its own versions, so a type that moves in a newer release is still reported.
 func loadAsUpgrade(dir, oldDir string) (*types.Package, error) {
 	module, err := readGoMod(dir)
 	if err != nil {
@@ -118,8 +120,13 @@ func loadAsUpgrade(dir, oldDir string) (*types.Package, error) {
 	return load(dir, "-mod=mod", "-modfile="+merged)
 }
 
+// readGoMod reads the go.mod of the module that dir is in.
 func readGoMod(dir string) (*modfile.File, error) {
-	name := filepath.Join(dir, "go.mod")
+	output, err := exec.Command("go", "-C", dir, "env", "GOMOD").Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	name := strings.TrimSpace(string(output))
 	data, err := os.ReadFile(name)
 	if err != nil {
 		return nil, err

@@ -27,6 +27,7 @@ func checkout(t *testing.T, replacements ...string) string {
 		"testdata/newer/go.mod":           "module example.com/conf\ngo 1.26.0",
 		"testdata/newer/conf.go":          "package conf\nimport \"example.com/conf/internal\"\ntype Conf = internal.Conf",
 		"testdata/newer/internal/conf.go": "package internal\ntype Conf struct{}",
+		"filter/sub/sub.go":               "package sub",
 		"filter/config.go": `package filter
 			import "` + repository + `filter/internal/rules"
 			import "example.com/conf"
