@@ -11,6 +11,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/finding"
 	"github.com/bulkhead-otel/bulkhead/internal/profilestore/suspect"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 // splitQueues sets apart the queues that are behind, but are shorter than one whose backend fails.
@@ -101,9 +102,9 @@ func (a *analysis) describeQueue(q queue) {
 	switch at := atTime(a.goroutines.last.Time); {
 	case q.waiting == 0:
 	case q.backend == finding.Failing:
-		a.addEvidence("%s waiting to retry %s%s.", upperFirst(who), plural(q.waiting, "failed request"), at)
+		a.addEvidence("%s waiting to retry %s%s.", upperFirst(who), text.Count(q.waiting, "failed request"), at)
 	default:
-		a.addEvidence("%s busy with %s%s.", upperFirst(who), plural(q.waiting, "request"), at)
+		a.addEvidence("%s busy with %s%s.", upperFirst(who), text.Count(q.waiting, "request"), at)
 	}
 	if q.size > 0 {
 		a.addEvidence("The queue of %s held %s%s.", q.id, q.contents(), atTime(q.read))

@@ -110,7 +110,7 @@ func (a *analysis) refusedBy(metric profilestore.Metric) refusals {
 		}
 		if count > 0 {
 			r.total += count
-			r.amounts = append(r.amounts, plural(count, unit.item))
+			r.amounts = append(r.amounts, text.Count(count, unit.item))
 		}
 	}
 	return r

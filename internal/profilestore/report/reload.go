@@ -136,7 +136,7 @@ func describeChanges(load profilestore.Load, chosen []profilestore.Change) strin
 		phrases = append(phrases, newConfigChange(load, c).String())
 	}
 	if others := len(load.Changes) + load.OmittedChanges - len(phrases); others > 0 {
-		phrases = append(phrases, "changed "+plural(int64(others), "other key"))
+		phrases = append(phrases, "changed "+text.Count(others, "other key"))
 	}
 	return andList(phrases)
 }

@@ -146,7 +146,7 @@ func (a *analysis) onlyAStormFits(s storm) bool {
 func (a *analysis) describeStorm(s storm) {
 	requests := a.goroutines.last.Requests
 	for _, receiver := range s.receivers {
-		a.addEvidence("%s had %s in flight and %d goroutines%s.", receiver.ID, plural(requests[receiver.ID].InFlight, "request"), requests[receiver.ID].Goroutines, atTime(a.goroutines.last.Time))
+		a.addEvidence("%s had %s in flight and %d goroutines%s.", receiver.ID, text.Count(requests[receiver.ID].InFlight, "request"), requests[receiver.ID].Goroutines, atTime(a.goroutines.last.Time))
 	}
 	for _, rise := range s.connected {
 		a.addEvidence("Connections to %s rose from %d to %d.", rise.receiver.ID, rise.from, rise.to)

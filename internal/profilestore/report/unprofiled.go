@@ -95,7 +95,7 @@ func (a *analysis) explainSurroundings() []string {
 		sentences = append(sentences, fmt.Sprintf("Another %s of the collector was in swap.", text.Bytes(a.end.Swap)))
 	}
 	if kills := a.stored.OOMKillsSurvived; kills > 0 {
-		sentences = append(sentences, fmt.Sprintf("While it ran, the kernel killed %s in its cgroup for lack of memory.", plural(kills, "neighbour")))
+		sentences = append(sentences, fmt.Sprintf("While it ran, the kernel killed %s in its cgroup for lack of memory.", text.Count(kills, "neighbour")))
 	}
 	return sentences
 }

@@ -46,13 +46,6 @@ func atTime(t time.Time) string {
 	return " at " + timestamp(t)
 }
 
-func plural(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 func andList(items []string) string { return list(items, "and") }
 
 func orList(items []string) string { return list(items, "or") }

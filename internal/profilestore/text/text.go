@@ -36,6 +36,14 @@ func escape(s, keep string) string {
 	return b.String()
 }
 
+// Count writes a number with its noun, whose plural must end in a plain "s".
+func Count[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
 // Bytes formats a size, which may be negative, in KiB, MiB or GiB.
 func Bytes(n int64) string {
 	switch size := max(n, -n); {

@@ -17,6 +17,7 @@ import (
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/builderconfig"
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/check/effective"
 	"github.com/bulkhead-otel/bulkhead/cmd/bulkhead/internal/filter/configfile"
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 )
 
 // Name is that of the command.
@@ -64,8 +65,8 @@ could not be checked. A finding that is merely an upgrade does not fail the chec
 		},
 	}
 	cmd.Flags().BoolVar(&opts.asJSON, "json", false, "print JSON")
-	cmd.Flags().Func("memory-limit", "the `size` at which the collector is killed, such as 512MiB (default: what the file states)", func(text string) (err error) {
-		opts.limit, err = effective.ParseLimit(text)
+	cmd.Flags().Func("memory-limit", "the `size` at which the collector is killed, such as 512MiB (default: what the file states)", func(size string) (err error) {
+		opts.limit, err = effective.ParseLimit(size)
 		return err
 	})
 	cmd.Flags().StringArrayVar(&opts.ignore, "ignore", nil, "leave out the findings of a `CHECK`, or of CHECK:INSTANCE; may be repeated")
@@ -94,7 +95,7 @@ func run(cmd *cobra.Command, path string, opts options) (failed bool, err error)
 		_, err = io.WriteString(cmd.OutOrStdout(), r.text())
 	}
 	if err == nil && r.Hazards == 0 && file.Unread > 0 {
-		err = fmt.Errorf("%s: %s could not be read, as the notes say", name, count(file.Unread, "config"))
+		err = fmt.Errorf("%s: %s could not be read, as the notes say", name, text.Count(file.Unread, "config"))
 	}
 	return r.Hazards > 0, err
 }

@@ -39,7 +39,7 @@ func (r *report) text() string {
 	for _, c := range r.Configs {
 		line("%s", c.limitSentence())
 	}
-	summary := fmt.Sprintf("%s and %s in %s", count(r.Hazards, "hazard"), count(r.Upgrades, "upgrade"), count(len(r.Configs), "config"))
+	summary := fmt.Sprintf("%s and %s in %s", text.Count(r.Hazards, "hazard"), text.Count(r.Upgrades, "upgrade"), text.Count(len(r.Configs), "config"))
 	if r.Ignored > 0 {
 		summary += fmt.Sprintf(", and %d ignored", r.Ignored)
 	}
@@ -59,11 +59,4 @@ func (c checked) limitSentence() string {
 		return fmt.Sprintf("%s was checked for a memory limit of %s.", subject, text.Bytes(c.MemoryLimit))
 	}
 	return fmt.Sprintf("%s was checked for a memory limit of %s, from line %d.", subject, text.Bytes(c.MemoryLimit), c.MemoryLimitLine)
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

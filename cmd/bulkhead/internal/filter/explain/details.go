@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/bulkhead-otel/bulkhead/internal/profilestore/text"
 	"github.com/bulkhead-otel/bulkhead/internal/rules"
 )
 
@@ -43,10 +44,10 @@ func (r row) remarks(severityWarning string) []string {
 func (r row) findings(item string, shown int) []string {
 	var lines []string
 	if r.Errors > 0 {
-		lines = append(lines, fmt.Sprintf("%s, the first: %v", count(r.Errors, "error"), r.FirstError))
+		lines = append(lines, fmt.Sprintf("%s, the first: %v", text.Count(r.Errors, "error"), r.FirstError))
 	}
 	if r.Action == rules.Sample || r.Action == rules.Limit {
-		lines = append(lines, fmt.Sprintf("keeps %s, and drops %d in %.0f bytes", count(r.Items-r.Cut, item), r.Cut, r.CutBytes))
+		lines = append(lines, fmt.Sprintf("keeps %s, and drops %d in %.0f bytes", text.Count(r.Items-r.Cut, item), r.Cut, r.CutBytes))
 	}
 	if len(r.MostCut) > 0 && len(r.Limit.By) > 0 {
 		lines = append(lines, "the keys cut most")
@@ -55,7 +56,7 @@ func (r row) findings(item string, shown int) []string {
 		}
 	}
 	for _, p := range r.Patterns {
-		values := count(int64(len(p.Values)), "value")
+		values := text.Count(len(p.Values), "value")
 		if p.Truncated {
 			values = "more than " + values
 		}

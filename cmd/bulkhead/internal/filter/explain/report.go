@@ -80,7 +80,7 @@ func (t *table) report(batches map[rules.Signal]int, shown int) string {
 	}
 	switch {
 	case hasData:
-		fmt.Fprintf(&out, ": %s in %.0f bytes", count(total.items, itemsOf[t.signal]), total.bytes)
+		fmt.Fprintf(&out, ": %s in %.0f bytes", text.Count(total.items, itemsOf[t.signal]), total.bytes)
 	case batches != nil:
 		fmt.Fprintf(&out, ": the data holds no %s", t.signal)
 	}
@@ -204,7 +204,7 @@ func duration(nanoseconds float64) string {
 func takes(r explain.RuleReport) string {
 	s := strconv.FormatInt(r.Items, 10)
 	if r.SpanEvents > 0 {
-		s += " and " + count(r.SpanEvents, "event")
+		s += " and " + text.Count(r.SpanEvents, "event")
 	}
 	return s
 }
@@ -214,11 +214,4 @@ func share(part, total float64) string {
 		return "-"
 	}
 	return fmt.Sprintf("%.1f%%", 100*part/total)
-}
-
-func count(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
