@@ -89,19 +89,12 @@ func items(n *yaml.Node) []*yaml.Node {
 	}
 }
 
-func scalar(n *yaml.Node) string {
-	if configfile.IsNull(n) {
-		return ""
-	}
-	return n.Value
-}
-
 func parse(name string, data []byte) (*file, error) {
 	root, err := parseYAML(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	f := &file{name: name, root: root, outputPath: scalar(configfile.Lookup(root, "dist", "output_path"))}
+	f := &file{name: name, root: root, outputPath: configfile.Text(root, "dist", "output_path")}
 	for _, e := range configfile.Entries(root) {
 		section := e.Key.Value
 		for _, item := range items(e.Value) {
@@ -121,11 +114,11 @@ func parse(name string, data []byte) (*file, error) {
 
 func (f *file) addModule(section string, item *yaml.Node) error {
 	gomod := configfile.Lookup(item, "gomod")
-	words := strings.Fields(scalar(gomod))
+	words := strings.Fields(configfile.Text(gomod))
 	if len(words) == 0 {
 		return fmt.Errorf("%s:%d: this item of '%s' needs a line such as \"gomod: MODULE VERSION\"", f.name, item.Line, section)
 	}
-	m := module{name: words[0], path: scalar(configfile.Lookup(item, "path")), section: section, line: gomod.Line}
+	m := module{name: words[0], path: configfile.Text(item, "path"), section: section, line: gomod.Line}
 	if len(words) > 1 {
 		m.version = words[1]
 	}
@@ -137,7 +130,7 @@ func (f *file) addModule(section string, item *yaml.Node) error {
 var replacePattern = regexp.MustCompile(`^\s*(\S+)(?:\s+\S+)?\s+=>\s+(?:"([^"]+)"|(\S+))`)
 
 func (f *file) addReplacement(item *yaml.Node) error {
-	parts := replacePattern.FindStringSubmatch(scalar(configfile.Resolve(item)))
+	parts := replacePattern.FindStringSubmatch(configfile.Text(configfile.Resolve(item)))
 	if parts == nil {
 		return fmt.Errorf("%s:%d: an item of 'replaces' must read \"MODULE => FOLDER\" or \"MODULE => MODULE VERSION\"", f.name, item.Line)
 	}

@@ -62,13 +62,13 @@ func findChartValues(documents []*yaml.Node) []chartValues {
 			continue
 		}
 		// That chart takes no config as a string.
-		if textAt(top, "config") == "" && (hasChartMode(top) || leansOnChart(top)) {
+		if configfile.Text(top, "config") == "" && (hasChartMode(top) || leansOnChart(top)) {
 			found = append(found, chartValues{top, ""})
 		}
 		for _, e := range configfile.Entries(top) {
 			// Other charts have blocks with a mode too, in which the config is whole.
 			isAlias := hasChartMode(e.Value) && leansOnChart(e.Value)
-			if (isAlias || e.Key.Value == chartName) && textAt(e.Value, "enabled") != "false" {
+			if (isAlias || e.Key.Value == chartName) && configfile.Text(e.Value, "enabled") != "false" {
 				found = append(found, chartValues{e.Value, e.Key.Value + "."})
 			}
 		}
@@ -78,7 +78,7 @@ func findChartValues(documents []*yaml.Node) []chartValues {
 
 // hasChartMode looks for the one value that the chart requires.
 func hasChartMode(n *yaml.Node) bool {
-	return slices.Contains([]string{"daemonset", "deployment", "statefulset"}, textAt(n, "mode"))
+	return slices.Contains([]string{"daemonset", "deployment", "statefulset"}, configfile.Text(n, "mode"))
 }
 
 // leansOnChart reports whether values have the chart's own keys, or a config that is not whole.

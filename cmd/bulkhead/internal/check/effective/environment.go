@@ -25,8 +25,8 @@ func ours(name string) (value string, set, known bool) {
 func container(variables *yaml.Node) environment {
 	return func(name string) (value string, set, known bool) {
 		for _, variable := range items(variables) {
-			if textAt(variable, "name") == name {
-				value = textAt(variable, "value")
+			if configfile.Text(variable, "name") == name {
+				value = configfile.Text(variable, "value")
 				return value, true, configfile.Lookup(variable, "valueFrom") == nil && !strings.Contains(value, "$(")
 			}
 		}
@@ -63,12 +63,4 @@ func items(n *yaml.Node) []*yaml.Node {
 		resolved[i] = configfile.Resolve(item)
 	}
 	return resolved
-}
-
-// textAt returns "" for a key that is not set.
-func textAt(n *yaml.Node, keys ...string) string {
-	if n = configfile.Lookup(n, keys...); configfile.IsNull(n) {
-		return ""
-	}
-	return n.Value
 }

@@ -26,7 +26,7 @@ func surroundingsOf(c configfile.Config) surroundings {
 		return surroundings{env: ours}
 	}
 	for _, holder := range holders {
-		switch textAt(holder, "kind") {
+		switch configfile.Text(holder, "kind") {
 		case "OpenTelemetryCollector":
 			s := ofContainer(configfile.Lookup(holder, "spec"))
 			s.opensPorts = true
@@ -60,18 +60,18 @@ func userOf(configMap *yaml.Node, manifests []*yaml.Node) *yaml.Node {
 	var user *yaml.Node
 	var lowest int64
 	for _, manifest := range withListItems(manifests) {
-		if textAt(manifest, "metadata", "namespace") != textAt(configMap, "metadata", "namespace") {
+		if configfile.Text(manifest, "metadata", "namespace") != configfile.Text(configMap, "metadata", "namespace") {
 			continue
 		}
 		pod := configfile.Lookup(manifest, "spec", "template", "spec")
-		if textAt(manifest, "kind") == "Pod" {
+		if configfile.Text(manifest, "kind") == "Pod" {
 			pod = configfile.Lookup(manifest, "spec")
 		}
-		reader := readerIn(pod, textAt(configMap, "metadata", "name"))
+		reader := readerIn(pod, configfile.Text(configMap, "metadata", "name"))
 		if reader == nil {
 			continue
 		}
-		limit, err := ParseLimit(textAt(reader, "resources", "limits", "memory"))
+		limit, err := ParseLimit(configfile.Text(reader, "resources", "limits", "memory"))
 		if user == nil || err == nil && (lowest == 0 || limit < lowest) {
 			user = reader
 			lowest = limit
@@ -93,13 +93,13 @@ func withListItems(manifests []*yaml.Node) []*yaml.Node {
 func readerIn(pod *yaml.Node, configMap string) *yaml.Node {
 	var volumes []string
 	for _, volume := range items(configfile.Lookup(pod, "volumes")) {
-		if textAt(volume, "configMap", "name") == configMap {
-			volumes = append(volumes, textAt(volume, "name"))
+		if configfile.Text(volume, "configMap", "name") == configMap {
+			volumes = append(volumes, configfile.Text(volume, "name"))
 		}
 	}
-	mounts := func(mount *yaml.Node) bool { return slices.Contains(volumes, textAt(mount, "name")) }
+	mounts := func(mount *yaml.Node) bool { return slices.Contains(volumes, configfile.Text(mount, "name")) }
 	takes := func(variable *yaml.Node) bool {
-		return textAt(variable, "valueFrom", "configMapKeyRef", "name") == configMap
+		return configfile.Text(variable, "valueFrom", "configMapKeyRef", "name") == configMap
 	}
 	for _, c := range items(configfile.Lookup(pod, "containers")) {
 		if slices.ContainsFunc(items(configfile.Lookup(c, "volumeMounts")), mounts) || slices.ContainsFunc(items(configfile.Lookup(c, "env")), takes) {

@@ -77,6 +77,14 @@ func Lookup(n *yaml.Node, keys ...string) *yaml.Node {
 	return n
 }
 
+// Text returns the scalar that Lookup finds, or "" if it is absent or left empty.
+func Text(n *yaml.Node, keys ...string) string {
+	if n = Lookup(n, keys...); IsNull(n) {
+		return ""
+	}
+	return n.Value
+}
+
 // Walk visits n and all that is written inside it. It does not follow aliases.
 func Walk(n *yaml.Node, visit func(*yaml.Node)) {
 	visit(n)
